@@ -1,0 +1,1 @@
+"""Where sound comes from: buffers, files, pipes and microphones."""

@@ -1,0 +1,100 @@
+"""Makes every PortAudio call on a thread of its own, because any of them can hang for ever."""
+
+import atexit
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+
+from edge_aec.audio import devices
+from edge_aec.audio.ring import Ring
+from edge_aec.errors import DeviceError
+
+_RATES = (16_000, 48_000, 44_100, 32_000, 96_000, 22_050, 8_000)  # cheapest to resample first
+_MOST_CHANNELS = 8  # more means a sound server, which offers any number
+_DEVICE_UNAVAILABLE = -9985
+_CLOSE_SECONDS = 1.0
+
+
+class Capture:
+    """Fills `ring` from the time that `opened` is done until `close`."""
+
+    ring: Ring
+    rate: int
+
+    def __init__(self, wanted: str | int | None, block_seconds: float, ring_seconds: float) -> None:
+        self.opened: Future[None] = Future()
+        self.inputs: list[devices.Device] = []
+        self._wanted, self._block_seconds, self._ring_seconds = wanted, block_seconds, ring_seconds
+        self._closing = threading.Event()
+        self._last_block = time.monotonic()
+        self._thread = threading.Thread(target=self._run, name="edge-aec capture", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(_CLOSE_SECONDS)
+        if self._thread.is_alive():
+            # sounddevice shuts PortAudio down at exit, which would hang on the same call.
+            atexit.unregister(getattr(sys.modules.get("sounddevice"), "_exit_handler", print))
+
+    def _run(self) -> None:
+        try:
+            stream = self._open()
+        except Exception as error:
+            self.opened.set_exception(error)
+            return
+        self.opened.set_result(None)
+        self._closing.wait()
+        stream.close()
+
+    def _open(self) -> Any:
+        sounddevice = devices.portaudio()
+        self.inputs = devices.list_inputs()
+        device = devices.resolve(self._wanted, self.inputs)
+        # Asked for fewer channels than it has, PortAudio drops the others instead of mixing.
+        counts = [device.channels] if device.channels <= _MOST_CHANNELS else []
+        failure = ""
+        for channels in dict.fromkeys([*counts, 2, 1, device.channels]):
+            for rate in dict.fromkeys([*_RATES[:2], device.rate, *_RATES]):
+                try:
+                    return self._start(sounddevice, device, rate, channels)
+                except sounddevice.PortAudioError as error:
+                    if _DEVICE_UNAVAILABLE in error.args:
+                        failure = f"is busy; {devices.SHARE}"
+                        raise self._error(device, failure) from error
+                    failure = f"cannot be opened ({error.args[0]}); plug it in again"
+        raise self._error(device, failure)
+
+    def _error(self, device: devices.Device, failure: str) -> DeviceError:
+        return DeviceError(f"{device.name!r} {failure}; {devices.describe(self.inputs)}")
+
+    def _start(self, sounddevice: Any, device: devices.Device, rate: int, channels: int) -> Any:
+        settings = {"device": device.index, "samplerate": rate, "channels": channels}
+        sounddevice.check_input_settings(**settings, dtype="float32")
+        # Wake-ups cost more than the network, so a block is one whole step.
+        stream = sounddevice.InputStream(
+            **settings,
+            dtype="float32",
+            blocksize=round(self._block_seconds * rate),
+            latency=4 * self._block_seconds,  # room in the driver's buffer; it adds no delay
+            callback=self._receive,
+        )
+        self.rate, self.ring = rate, Ring(round(self._ring_seconds * rate), channels)
+        self._last_block = time.monotonic()
+        try:
+            stream.start()
+        except sounddevice.PortAudioError:
+            stream.close()
+            raise
+        return stream
+
+    def _receive(self, frames: np.ndarray, count: int, _times: object, status: Any) -> None:
+        now, lost = time.monotonic(), 0
+        if status.input_overflow:  # the driver does not say how much it lost; the clock does
+            lost = max(0, round((now - self._last_block) * self.rate) - count)
+        self._last_block = now
+        self.ring.write(frames, lost)

@@ -1,0 +1,88 @@
+"""Turns audio as callers have it into float32 mono at the model's rate."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_aec.errors import AudioError, ConfigError, EdgeAecError
+from edge_aec.features import Floats
+
+Samples = NDArray[Any] | bytes | bytearray | memoryview
+MIN_RATE, MAX_RATE = 1_000, 768_000
+MAX_CHANNELS = 64
+# Full scale is 1. Far beyond that, squared spectra overflow float32.
+MAX_AMPLITUDE = 1e10
+_NOTHING = np.zeros(0, np.float32)
+
+
+def check_format(rate: int, channels: int, error: type[EdgeAecError] = ConfigError) -> None:
+    if not (isinstance(rate, Real) and MIN_RATE <= rate <= MAX_RATE):
+        raise error(f"the sample rate is {rate!r}; use {MIN_RATE} to {MAX_RATE} Hz")
+    if channels not in range(1, MAX_CHANNELS + 1):
+        raise error(f"the channel count is {channels!r}; use 1 to {MAX_CHANNELS}")
+
+
+class Converter:
+    """Scales, mixes down and resamples. How the input is cut never changes the output."""
+
+    def __init__(self, rate: int, channels: int, to_rate: int) -> None:
+        check_format(rate, channels)
+        self._channels = int(channels)
+        self.frames = 0  # taken in so far
+        self._partial = b""
+        self._resampler = None
+        if rate != to_rate:
+            import soxr
+
+            self._resampler = soxr.ResampleStream(rate, to_rate, 1, dtype="float32")
+
+    def push(self, samples: Samples) -> Floats:
+        """The result may share memory with `samples`."""
+        mono = _mix_down(self._frames(samples))
+        self.frames += len(mono)
+        if self._resampler is None:
+            return mono
+        return np.asarray(self._resampler.resample_chunk(np.ascontiguousarray(mono)))
+
+    def flush(self) -> Floats:
+        """What the resampler still holds. The next push starts afresh."""
+        self._partial = b""
+        if self._resampler is None:
+            return _NOTHING
+        rest = self._resampler.resample_chunk(_NOTHING, last=True)
+        self._resampler.clear()
+        return np.asarray(rest)
+
+    def _frames(self, samples: Samples) -> NDArray[Any]:
+        if isinstance(samples, bytes | bytearray | memoryview):
+            data = self._partial + bytes(samples)
+            whole = len(data) - len(data) % (2 * self._channels)
+            self._partial = data[whole:]
+            return np.frombuffer(data, "<i2", whole // 2).reshape(-1, self._channels)
+        if not isinstance(samples, np.ndarray):
+            raise AudioError(f"got a {type(samples).__name__}; pass a NumPy array or s16le bytes")
+        if samples.ndim == 1 and len(samples) % self._channels == 0:
+            return samples.reshape(-1, self._channels)
+        if samples.ndim == 2 and 1 <= samples.shape[1] <= MAX_CHANNELS:
+            return samples
+        raise AudioError(f"got samples of shape {samples.shape}; pass (frames, channels)")
+
+
+def _mix_down(frames: NDArray[Any]) -> Floats:
+    channels = frames.shape[1]
+    if frames.dtype.kind == "f":
+        scale = 1 / channels
+        if not np.abs(frames).max(initial=0) <= np.float32(MAX_AMPLITUDE):
+            raise AudioError("holds NaN, infinite or huge samples; record or convert it again")
+    elif frames.dtype.kind == "i" and frames.itemsize in (2, 4):
+        scale = 1 / (channels << (8 * frames.itemsize - 1))
+    else:
+        raise AudioError(f"got {frames.dtype} samples; pass float32, int16 or int32")
+    mono = frames[:, 0].astype(np.float32, copy=scale != 1)
+    for channel in range(1, channels):  # far faster than a mean over the short axis
+        mono += frames[:, channel]
+    if scale != 1:
+        mono *= np.float32(scale)
+    return mono

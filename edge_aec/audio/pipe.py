@@ -1,0 +1,38 @@
+"""Standard input, or a named pipe, as a source."""
+
+import os
+import select
+from collections.abc import Generator, Iterator
+
+from edge_aec.audio import wav
+from edge_aec.audio.pcm import check_format
+from edge_aec.audio.source import POLL_SECONDS, Block, explain_failures
+
+
+class Pipe:
+    """WAV, or raw s16le if `rate` is given. The name `-` means standard input."""
+
+    def __init__(
+        self, name: str = "-", rate: int | None = None, channels: int = 1, live: bool = False
+    ) -> None:
+        self.name, self.live, self._raw = name, live, None
+        if rate is not None:
+            check_format(rate, channels)
+            self._raw = wav.Layout(rate, channels)
+
+    def blocks(self, seconds: float) -> Generator[Block, None, None]:
+        return explain_failures(wav.decode(self._chunks(), self._raw))
+
+    def _chunks(self) -> Iterator[bytes]:
+        # Without O_NONBLOCK, opening a pipe that has no writer yet could not be interrupted.
+        pipe = os.dup(0) if self.name == "-" else os.open(self.name, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            while True:
+                if not select.select([pipe], [], [], POLL_SECONDS)[0]:
+                    yield b""
+                elif chunk := os.read(pipe, wav.CHUNK_BYTES):
+                    yield chunk
+                else:
+                    return
+        finally:
+            os.close(pipe)

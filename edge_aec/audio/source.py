@@ -1,0 +1,64 @@
+"""What every source of audio offers."""
+
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_aec.audio.pcm import Converter, check_format
+from edge_aec.errors import AudioError
+from edge_aec.features import SAMPLE_RATE, Floats
+
+
+class Block(NamedTuple):
+    samples: NDArray[Any]  # (frames, channels); empty when a live source has nothing yet
+    rate: int
+    dropped: int = 0  # frames lost just before this block
+
+
+# A source that has to wait yields NOTHING_YET this often, so that its listener can be stopped.
+POLL_SECONDS = 0.25
+NOTHING_YET = Block(np.zeros((0, 1), np.float32), SAMPLE_RATE)
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """What events give as their `source`."""
+
+    @property
+    def live(self) -> bool:
+        """Whether the audio is happening now, so that events carry the time of day."""
+
+    def blocks(self, seconds: float) -> Generator[Block, None, None]:
+        """Open the source; closing the generator frees it. A live one sends every `seconds`."""
+
+
+def explain_failures(blocks: Generator[Block, None, None]) -> Generator[Block, None, None]:
+    """Gives a decoder's failures their messages. Decoders raise EOFError for lost audio."""
+    heard = 0.0
+    try:
+        with closing(blocks):
+            for block in blocks:
+                check_format(block.rate, block.samples.shape[1], AudioError)
+                heard += len(block.samples) / block.rate
+                yield block
+    except EOFError as error:
+        message = f"truncated or damaged: {heard:.2f} s could be read; copy or export it again"
+        raise AudioError(message) from error
+    except OSError as error:
+        raise AudioError(f"{error.strerror}; check the path") from error
+    if not heard:
+        raise AudioError("empty: it holds no audio; record or copy it again")
+
+
+def read_all(source: Source) -> Floats:
+    """A whole finite source as 16 kHz mono."""
+    converter, parts = None, []
+    for block in source.blocks(POLL_SECONDS):
+        if len(block.samples):
+            converter = converter or Converter(block.rate, 1, SAMPLE_RATE)
+            parts.append(converter.push(block.samples))
+    return np.concatenate([*parts, converter.flush()]) if converter else np.zeros(0, np.float32)

@@ -1,0 +1,36 @@
+"""Print the events in files or folders, as fast as possible."""
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from edge_aec.cli import options as shared
+from edge_aec.cli.formats import TABLES, make_writer
+from edge_aec.errors import ConfigError
+
+if TYPE_CHECKING:
+    from edge_aec.audio.source import Source
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_files(parser)
+    shared.add_selection(parser)
+    shared.add_model(parser)
+    shared.add_format(parser, TABLES)
+
+
+def run(options: argparse.Namespace) -> int:
+    from edge_aec.cli.inputs import for_each_file
+    from edge_aec.listening.loop import follow
+
+    several = len(options.files) > 1 or os.path.isdir(options.files[0])
+    if several and options.format == "audacity":
+        raise ConfigError("Audacity labels do not name their file; give one file at a time")
+    model, selection = shared.load_model(options), shared.selection(options)
+    write = make_writer(options.format, model.tree, with_source=several)
+
+    def detect(source: "Source") -> None:
+        for moment in follow(source, model, None, None, selection):
+            write(moment.events)
+
+    return for_each_file(options, detect)

@@ -1,0 +1,27 @@
+"""List the audio inputs."""
+
+import argparse
+import json
+from dataclasses import asdict
+
+from edge_aec.cli import options as shared
+from edge_aec.errors import DeviceError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_format(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from edge_aec.audio.devices import list_inputs
+
+    inputs = list_inputs()
+    if not inputs:
+        raise DeviceError("no free input found; plug in a microphone, or stop the program using it")
+    for device in inputs:
+        if options.format == "jsonl":
+            print(json.dumps(asdict(device)))
+        else:
+            details = f"{device.channels} channels, {device.rate} Hz" + ", default" * device.default
+            print(f"{device.index:3}  {device.name}  ({details})")
+    return 0

@@ -1,0 +1,81 @@
+"""Writes events as lines."""
+
+import csv
+import json
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from edge_aec.errors import printable
+from edge_aec.events import Event
+
+if TYPE_CHECKING:
+    from edge_aec.ontology import Tree
+
+# A writer is given whole steps, so it sees a sound together with its ancestors.
+Writer = Callable[[Sequence[Event]], None]
+TABLES = ("csv", "dcase", "audacity")
+_HEADERS = {
+    "csv": ["source", "label", "audioset_id", "path", "onset", "offset", "score"],
+    "dcase": ["filename", "onset", "offset", "event_label"],
+}
+
+
+def make_writer(name: str, tree: "Tree", with_source: bool = False) -> Writer:
+    if name == "text":
+        return _Text(tree, with_source)
+    return _json_lines if name == "jsonl" else _table(name, tree)
+
+
+def _json_lines(events: Sequence[Event]) -> None:
+    for event in events:
+        print(json.dumps(event.to_dict()))
+
+
+class _Text:
+    """Leaves out an ancestor that starts with its child: the child's line names it."""
+
+    def __init__(self, tree: "Tree", with_source: bool) -> None:
+        self._tree, self._with_source = tree, with_source
+        self._hidden: set[int] = set()
+
+    def __call__(self, events: Sequence[Event]) -> None:
+        named = {(e.emitted_at, x) for e in events if e.kind == "start" for x in e.path[:-1]}
+        for event in events:
+            if event.kind == "start" and (event.emitted_at, event.label) in named:
+                self._hidden.add(event.id)
+            elif event.id in self._hidden:
+                self._hidden.remove(event.id)
+            else:
+                print(self._line(event))
+
+    def _line(self, event: Event) -> str:
+        source = f"{printable(event.source)}  " if self._with_source else ""
+        when = event.time[11:19] if event.time else f"{event.offset or event.onset:8.2f}"
+        note = (
+            f"{event.score:.2f}" if event.offset is None else f"{event.offset - event.onset:.1f} s"
+        )
+        return f"{source}{when}  {event.kind:5}  {self._tree.describe(event.label)}  ({note})"
+
+
+def _table(name: str, tree: "Tree") -> Writer:
+    """A row for each event, written when it ends."""
+    table = csv.writer(sys.stdout, delimiter="," if name == "csv" else "\t", lineterminator="\n")
+    if name in _HEADERS:
+        table.writerow(_HEADERS[name])
+
+    def row(event: Event) -> list[object]:
+        times = f"{event.onset:.3f}", f"{event.offset:.3f}"
+        if name == "audacity":
+            return [*times, tree.describe(event.label)]
+        source = _as_text(event.source)
+        if name == "dcase":
+            return [source, *times, event.label]
+        return [source, event.label, event.audioset_id, "/".join(event.path), *times, event.score]
+
+    return lambda events: table.writerows(row(event) for event in events if event.kind == "end")
+
+
+def _as_text(path: str) -> str:
+    """`./=x.wav` is the same file as `=x.wav`, and no spreadsheet runs it as a formula."""
+    return f"./{path}" if path != "-" and path.lstrip(" ").startswith(tuple("=+-@\t\r")) else path

@@ -1,0 +1,66 @@
+"""Parses the command line and turns expected failures into one line and an exit code."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from edge_aec import __version__
+from edge_aec.cli import detect, devices, export, labels, listen, tag, train
+from edge_aec.errors import AudioError, EdgeAecError
+
+COMMANDS = (listen, detect, tag, labels, devices, train, export)
+log = logging.getLogger("edge_aec")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"edge-aec: {message}; see `{self.prog} --help`\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="edge-aec", description="Hear household sounds, on the device.")
+    parser.add_argument("--version", action="version", version=f"edge-aec {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    # NumPy's thread pool costs more to start than it could ever save on matrices this small.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A file name that is not UTF-8 goes out as it came in.
+    sys.stdout.reconfigure(line_buffering=True, errors="surrogateescape")  # type: ignore[union-attr]
+    # PortAudio points descriptor 2 at /dev/null while it starts, and can hang there.
+    with open(os.dup(2), "w", errors="backslashreplace") as stderr:
+        handler = logging.StreamHandler(stderr)
+        wipe = "\r\x1b[K" if stderr.isatty() else ""  # the status line may be showing
+        handler.setFormatter(logging.Formatter(f"{wipe}edge-aec: %(message)s"))
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
+    try:
+        return int(options.run(options))
+    except EdgeAecError as error:
+        log.error("%s", error)
+        return 1 if isinstance(error, AudioError) else 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit fails again
+        if isinstance(error, BrokenPipeError):  # as `| head` does
+            return 0
+        log.error("%s: %s; check the path and the disk", error.filename or "output", error.strerror)
+        return 1

@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from edge_aec.errors import ConfigError
+
+if TYPE_CHECKING:
+    from edge_aec.runtime.model import Model
+    from edge_aec.runtime.selection import Selection
+
+
+def add_format(parser: argparse.ArgumentParser, more: Sequence[str] = ()) -> None:
+    formats = ["text", "jsonl", *more]
+    parser.add_argument("--format", choices=formats, default="text", help="default: text")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="PATH", help="an .onnx file (default: the bundled one)")
+    parser.add_argument("--backend", choices=["onnx", "tflite"], help="only onnx runs today")
+
+
+def load_model(options: argparse.Namespace) -> "Model":
+    from edge_aec.runtime.model import Model
+
+    if options.backend == "tflite" or str(options.model).lower().endswith(".tflite"):
+        raise ConfigError("this release does not run TFLite models; use the ONNX one")
+    return Model.load(options.model)
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels", metavar="A,B", help="report these sounds, or `all`, instead of the defaults"
+    )
+    parser.add_argument(
+        "--sensitivity",
+        type=float,
+        default=0.5,
+        metavar="S",
+        help="between 0 and 1; higher finds more and errs more (default: 0.5)",
+    )
+    parser.add_argument(
+        "--threshold",
+        action="append",
+        default=[],
+        metavar="LABEL=T",
+        help="one sound's threshold, between 0 and 1; may be repeated",
+    )
+
+
+def selection(options: argparse.Namespace) -> "Selection":
+    thresholds = {}
+    for setting in options.threshold:
+        label, _, value = setting.partition("=")
+        try:
+            thresholds[label.strip().lower()] = float(value)
+        except ValueError:
+            raise ConfigError(f"cannot read --threshold {setting}; write it as bark=0.4") from None
+    labels = (options.labels or "").lower().replace(",", " ").split() or None
+    return {"labels": labels, "thresholds": thresholds, "sensitivity": options.sensitivity}
+
+
+def add_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a file, a folder, or - for stdin")
+    add_raw_format(parser)
+
+
+def add_raw_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rate", type=int, metavar="HZ", help="of raw s16le audio on stdin")
+    parser.add_argument("--channels", type=int, default=1, metavar="N", help="of raw audio")
+
+
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        fix = f"run `pip install '.[{name}]'` in the edge-aec checkout"
+        raise ConfigError(f"{error.name} is not installed; {fix}") from error

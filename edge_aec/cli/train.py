@@ -1,0 +1,41 @@
+"""Train a model from a recipe."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from edge_aec.cli.options import needs_extra
+from edge_aec.errors import ConfigError
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("recipe", type=Path, metavar="RECIPE", help="a TOML file, such as recipes/home.toml")
+    add("--data", type=Path, action="append", required=True, help="a manifest; may be repeated")
+    add("--out", type=Path, required=True, metavar="DIR", help="a run that is there is resumed")
+    add("--teacher", type=Path, metavar="PATH", help="yamnet.tflite, to learn from")
+    add("--init", type=Path, metavar="CHECKPOINT", help="start from another run's weights")
+    add("--cache", type=Path, metavar="DIR", help="for prepared audio (default: OUT/cache)")
+    add("--max-steps", type=int, metavar="N", help="stop after this step")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.max_steps is not None and options.max_steps < 1:
+        raise ConfigError(f"--max-steps is {options.max_steps}; give 1 or more")
+    with needs_extra("train"):
+        from edge_aec.training.run import train
+
+        checkpoint = train(
+            options.recipe,
+            options.data,
+            options.out,
+            teacher=options.teacher,
+            cache=options.cache,
+            init=options.init,
+            max_steps=options.max_steps,
+        )
+    print(checkpoint)
+    log.info("next: edge-aec export %s --out model.onnx", options.out)
+    return 0

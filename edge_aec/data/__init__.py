@@ -1,0 +1,1 @@
+"""Training data: manifests, prepared takes, targets and mixed scenes. No torch."""

@@ -1,0 +1,37 @@
+"""The `[data]` and `[scenes]` tables of a training recipe."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from edge_aec.settings import Settings
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class DataRecipe(Settings, frozen=True):
+    # Sounds that matter most. They are drawn more often, and count as absent from any clip
+    # that is labelled as something else.
+    focus: tuple[str, ...] = ()
+    beds: tuple[str, ...] = ()  # sounds that also serve as backgrounds
+    synthesized: dict[str, Annotated[int, Meta(ge=0)]] = {}  # examples to make of each label
+    takes: Count = 3  # speeds at which each clip is rendered
+    takes_per_focus_label: Count = 500  # a rare label gets more speeds, to come near this
+    label_trust: Share = 0.75  # the target for a labelled sound that the teacher cannot hear
+    label_veto: Share = 0.8  # how far a known absence lowers the teacher's score
+
+
+class SceneRecipe(Settings, frozen=True):
+    """Each share is the chance that a scene or a draw has that feature."""
+
+    seconds: Annotated[float, Meta(ge=1, le=60)] = 7.68
+    focus: Share = 0.45
+    sparse: Share = 0.12  # long pauses, as in a real home
+    overlap: Share = 0.25
+    bed: Share = 0.42
+    room: Share = 0.4
+    microphone: Share = 0.25
+    noise: Share = 0.7
+    clipping: Share = 0.1
+    gain_db: Annotated[float, Meta(ge=0, le=90)] = 58

@@ -1,0 +1,125 @@
+"""Renders takes: clips at several speeds, each scored by the teacher while it is still clean.
+
+They are cached in shards named after their inputs, so a second run prepares only what is new.
+"""
+
+import hashlib
+import inspect
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import soxr
+
+from edge_aec.audio.files import AudioFile
+from edge_aec.audio.source import read_all
+from edge_aec.data import synthesis, yamnet
+from edge_aec.errors import AudioError
+from edge_aec.features import SAMPLE_RATE, Floats
+
+CACHE_FORMAT = 1
+FRAME = 1280  # samples in a frame of the targets: 80 ms
+LEAD = 3 * FRAME  # the teacher's first window starts this long before a take
+MAX_SAMPLES = 250 * FRAME  # a longer recording becomes several takes
+SYNTHETIC = "synthesized"
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to render from one recording, or with no path from a label's generator."""
+
+    path: Path | None
+    source: str
+    labels: tuple[str, ...]
+    takes: int
+    spread: float  # speeds lie within exp(+-spread)
+    seed: int = 0
+
+
+class Take(msgspec.Struct, array_like=True):
+    order: int  # its place among the shard's orders
+    frame: int
+    frames: int
+    window: int
+    windows: int
+
+
+class ShardIndex(msgspec.Struct):
+    takes: list[Take]
+    unreadable: list[str]
+
+
+@cache
+def load_teacher(path: Path) -> yamnet.Yamnet:
+    return yamnet.Yamnet(path)
+
+
+def shard_name(orders: list[Order], teacher: Path | None) -> str:
+    inputs: list[object] = [CACHE_FORMAT, teacher and load_teacher(teacher).digest]
+    for order in orders:
+        if order.path is None:
+            generator = inspect.getmodule(synthesis.GENERATORS[order.labels[0]])
+            stamp: object = (order.labels, generator and inspect.getsource(generator))
+        elif order.path.is_file():
+            stat = order.path.stat()
+            stamp = (str(order.path.resolve()), stat.st_size, stat.st_mtime_ns)
+        else:
+            stamp = str(order.path)
+        inputs.append((stamp, order.takes, order.spread, order.seed))
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:24]
+
+
+def write_shard(orders: list[Order], teacher: Path | None, stem: Path) -> None:
+    """Writes `.audio` (int16), `.teacher` (uint8) and, last, the `.json` index."""
+    index, frame, window = ShardIndex([], []), 0, 0
+    with (
+        stem.with_suffix(".audio").open("wb") as audio,
+        stem.with_suffix(".teacher").open("wb") as scores,
+    ):
+        for number, order in enumerate(orders):
+            try:
+                for wave in _render(order):
+                    audio.write((wave * 32767).round().astype("<i2").tobytes())
+                    rows = (
+                        load_teacher(teacher)(np.pad(0.6 * wave, (LEAD, 2 * LEAD)))
+                        if teacher
+                        else b""
+                    )
+                    scores.write(bytes(rows))
+                    index.takes.append(Take(number, frame, len(wave) // FRAME, window, len(rows)))
+                    frame, window = frame + len(wave) // FRAME, window + len(rows)
+            except AudioError as error:
+                index.unreadable.append(f"{order.path}: {error}")
+    partial = stem.with_suffix(".partial")
+    partial.write_bytes(msgspec.json.encode(index))
+    partial.replace(stem.with_suffix(".json"))
+
+
+def _render(order: Order) -> Iterator[Floats]:
+    name = order.path.name if order.path else order.labels[0]
+    rng = np.random.default_rng([zlib.crc32(name.encode()), order.seed])
+    if order.path is None:
+        for _ in range(order.takes):
+            yield from _pieces(synthesis.GENERATORS[name](rng).astype(np.float32))
+        return
+    recording = read_all(AudioFile(order.path))
+    recording -= recording.mean()
+    yield from _pieces(recording)
+    # One speed from each equal part of the range, so that few takes still span it.
+    for part in range(order.takes - 1):
+        speed = np.exp(order.spread * (2 * (part + rng.random()) / (order.takes - 1) - 1))
+        yield from _pieces(soxr.resample(recording, SAMPLE_RATE * speed, SAMPLE_RATE))
+
+
+def _pieces(wave: Floats) -> Iterator[Floats]:
+    """Whole frames at full scale, without the silence at either end."""
+    for piece in np.array_split(wave, len(wave) // MAX_SAMPLES + 1):
+        frames = np.pad(piece, (0, -len(piece) % FRAME)).reshape(-1, FRAME)
+        peaks = np.abs(frames).max(axis=1)
+        if peaks.max(initial=0) > 1e-4:
+            sounding = np.flatnonzero(peaks > 1e-3 * peaks.max())
+            yield frames[sounding[0] : sounding[-1] + 1].ravel() / peaks.max()

@@ -1,0 +1,1 @@
+"""Measures a model and sets its thresholds, through the code that listens. No torch."""

@@ -1,0 +1,45 @@
+"""Scores recordings once, so that they can be decoded many times."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_aec.decoding import Decoder
+from edge_aec.events import Event
+from edge_aec.features import SAMPLE_RATE, Floats
+from edge_aec.patterns import Sighting
+from edge_aec.runtime.model import Model
+from edge_aec.runtime.scoring import Scorer
+
+
+class Scored(NamedTuple):
+    fine: Floats
+    coarse: Floats
+    sightings: list[Sighting]
+    samples: int
+
+
+def score(model: Model, recordings: Iterable[Floats]) -> Scored:
+    """16 kHz recordings, played as one unbroken stream."""
+    scorer = Scorer(model, SAMPLE_RATE)
+    parts = [scores for samples in recordings for scores in scorer.push(samples)]
+    fine, coarse, sightings = zip(*parts, *scorer.flush(), strict=True)
+    placed = [
+        sighting._replace(step=first + sighting.step)
+        for first, batch in zip(accumulate(map(len, fine), initial=0), sightings, strict=False)
+        for sighting in batch
+    ]
+    return Scored(np.concatenate(fine), np.concatenate(coarse), placed, scorer.converter.frames)
+
+
+def decode(decoder: Decoder, clips: Sequence[Scored]) -> list[list[Event]]:
+    """The start events of each clip, as `detect` gives them, on one running clock."""
+    found, clock = [], 0
+    for fine, coarse, sightings, samples in clips:
+        decoder.restart(clock)
+        clock += samples
+        events = decoder.push(fine, coarse, sightings, clock) + decoder.finish(clock)
+        found.append([event for event in events if event.kind == "start"])
+    return found

@@ -1,0 +1,1 @@
+"""Turns a checkpoint into one self-describing int8 ONNX file."""

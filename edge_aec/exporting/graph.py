@@ -1,0 +1,58 @@
+"""Traces one step of the network into a float ONNX graph."""
+
+import io
+import warnings
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from edge_aec.nn.crnn import STEP_FEATURES, Crnn
+from edge_aec.runtime.onnx_backend import tensor_names
+
+OPSET = 17
+
+
+class _Step(nn.Module):
+    """The network with flat arguments, giving probabilities."""
+
+    def __init__(self, network: Crnn) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+        out = self.network(features, state)
+        return out.fine.exp(), out.coarse.exp(), *out.state
+
+
+def trace(network: Crnn, bins: int) -> onnx.ModelProto:
+    state = network.initial_state(1)
+    inputs, outputs = tensor_names(len(state))
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # about batch sizes, which are fixed here
+        # The tracing exporter keeps the LSTM's weights as initialisers, where the quantiser looks.
+        torch.onnx.export(
+            _Step(network).eval(),
+            (torch.zeros(1, STEP_FEATURES, bins), *state),
+            file,  # type: ignore[arg-type]
+            input_names=inputs,
+            output_names=outputs,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return _drop_idle_transposes(onnx.load_from_string(file.getvalue()))
+
+
+def _drop_idle_transposes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With one scene and one step, swapping those two axes moves nothing but costs a call."""
+    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    shapes = {
+        tensor.name: [axis.dim_value for axis in tensor.type.tensor_type.shape.dim]
+        for tensor in (*graph.input, *graph.value_info)
+    }
+    for node in model.graph.node:
+        swaps_first_two = node.op_type == "Transpose" and node.attribute[0].ints == [1, 0, 2]
+        if swaps_first_two and shapes.get(node.input[0], [])[:2] == [1, 1]:
+            node.op_type = "Identity"
+            del node.attribute[:]
+    return model

@@ -1,0 +1,116 @@
+"""Static int8 for the convolutions, dynamic int8 for the LSTM and the dense layers.
+
+State, features and the tree's product stay float.
+"""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from edge_aec.errors import ModelError
+from edge_aec.features import Floats
+from edge_aec.runtime.onnx_backend import onnxruntime, tensor_names
+
+Feed = dict[str, Floats]
+_CALIBRATION_STRIDE = 3
+
+
+def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
+    """`features` is one unbroken stream: (steps, feature frames, bins)."""
+    from onnxruntime import quantization
+
+    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+        feeds = _streamed_inputs(graph, features)
+
+        def get_next(self) -> Feed | None:
+            return next(self.feeds, None)
+
+    logging.getLogger().addFilter(_not_advice)
+    with tempfile.TemporaryDirectory() as folder:
+        folded, static, both = (str(Path(folder, f"{name}.onnx")) for name in "abc")
+        _fold(graph, folded)
+        # Weights get 7 bits: with 8, x86 processors without VNNI saturate and give other scores.
+        common = {
+            "per_channel": True,
+            "reduce_range": True,
+            "weight_type": quantization.QuantType.QInt8,
+        }
+        quantization.quantize_static(
+            folded,
+            static,
+            Reader(),
+            quant_format=quantization.QuantFormat.QOperator,
+            op_types_to_quantize=["Conv", "Relu"],
+            activation_type=quantization.QuantType.QUInt8,
+            **common,
+        )
+        quantization.quantize_dynamic(
+            static,
+            both,
+            op_types_to_quantize=["LSTM", "MatMul"],
+            nodes_to_exclude=[node.name for node in _tree_products(onnx.load(static))],
+            **common,
+        )
+        result = onnx.load(both)
+    _shrink(result)
+    check_int8(result)
+    return result
+
+
+def check_int8(model: onnx.ModelProto) -> None:
+    """The quantiser passes over what it does not recognise, without a word."""
+    types = {tensor.name: tensor.data_type for tensor in model.graph.initializer}
+    recurrent = [node for node in model.graph.node if "LSTM" in node.op_type]
+    weights = {types.get(name) for node in recurrent for name in node.input[1:3]}
+    if weights != {onnx.TensorProto.INT8} or any(n.op_type == "Conv" for n in model.graph.node):
+        raise ModelError("some weights stayed float; install the onnxruntime of the `export` extra")
+
+
+def _not_advice(record: logging.LogRecord) -> bool:
+    return "onnxruntime" not in record.pathname
+
+
+def _fold(graph: onnx.ModelProto, path: str) -> None:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = path
+    # That fusion wraps each dense layer in two reshapes.
+    onnxruntime.InferenceSession(
+        graph.SerializeToString(), options, disabled_optimizers=["MatMulAddFusion"]
+    )
+
+
+def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]:
+    """Inputs with the states that really arise."""
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    state = [np.zeros(tensor.shape, np.float32) for tensor in session.get_inputs()[1:]]
+    inputs, outputs = tensor_names(len(state))
+    for number, step in enumerate(features):
+        feed = dict(zip(inputs, [step[None], *state], strict=True))
+        if number % _CALIBRATION_STRIDE == 0:
+            yield feed
+        state = session.run(outputs, feed)[2:]
+
+
+def _tree_products(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    gates = {node.output[0] for node in model.graph.node if node.op_type == "Softplus"}
+    return [node for node in model.graph.node if gates.intersection(node.input)]
+
+
+def _shrink(model: onnx.ModelProto) -> None:
+    """Store the tree's matrix of 0 and -1 as bytes, and drop what only describes shapes."""
+    graph, matrices = model.graph, {node.input[1] for node in _tree_products(model)}
+    for tensor in graph.initializer:
+        if (name := tensor.name) in matrices:
+            values = numpy_helper.to_array(tensor).astype(np.int8)
+            tensor.CopyFrom(numpy_helper.from_array(values, f"{name}_bytes"))
+            cast = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, cast)
+    del graph.value_info[:]
+    for node in graph.node:
+        node.ClearField("name")

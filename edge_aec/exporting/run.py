@@ -1,0 +1,85 @@
+"""From a checkpoint to a model file."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import onnx
+
+from edge_aec.audio.files import AudioFile
+from edge_aec.audio.source import read_all
+from edge_aec.data.manifest import LabelMap, read_manifest
+from edge_aec.errors import AudioError, ConfigError
+from edge_aec.evaluation.scored import score
+from edge_aec.evaluation.tuning import tune
+from edge_aec.exporting.graph import trace
+from edge_aec.exporting.parity import check_parity
+from edge_aec.exporting.quantize import quantize
+from edge_aec.exporting.recipe import ExportRecipe
+from edge_aec.nn import crnn
+from edge_aec.nn.checkpoint import Checkpoint
+from edge_aec.runtime.model import Model
+from edge_aec.settings import read_toml
+from edge_aec.spec import METADATA_KEY, ModelSpec, Rule, seal
+
+log = logging.getLogger(__name__)
+
+
+def export(
+    checkpoint_path: Path,
+    out: Path,
+    recipe_path: Path | None = None,
+    manifests: Sequence[Path] = (),
+) -> None:
+    """Nothing is written unless the int8 model passes its parity check."""
+    if out.suffix.lower() != ".onnx":
+        raise ConfigError(f"{out}: this release exports ONNX only; end the name in .onnx")
+    recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
+    if manifests and not recipe.budgets:
+        raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
+    checkpoint = Checkpoint.load(checkpoint_path)
+    network, described = checkpoint.network, checkpoint.description
+    spec = ModelSpec(
+        features=described.features,
+        step_features=crnn.STEP_FEATURES,
+        step_frames=crnn.STEP_FRAMES,
+        delay_frames=crnn.DELAY_FRAMES,
+        state_shapes=tuple(tuple(tensor.shape) for tensor in network.initial_state(1)),
+        nodes=described.nodes,
+        rules=recipe.rules_for(described.tree),
+        tree_credit=described.tree_credit,
+        licence=recipe.licence,
+        sources=described.sources,
+    )
+    stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)
+    graph = quantize(trace(network, spec.features.bins), stream[: len(stream) // 2])
+    model = Model.from_bytes(_serialise(graph, spec))
+    error = check_parity(network, model, stream, recipe.parity)
+    log.info("int8 against float: mean error %.4f, 99th percentile %.4f", error.mean, error.p99)
+    if manifests:
+        spec = msgspec.structs.replace(spec, rules=_tuned_rules(model, manifests, recipe))
+    elif recipe.budgets:
+        log.warning("no --data, so the thresholds are the recipe's and are not tuned")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    partial = out.with_suffix(".partial")
+    partial.write_bytes(_serialise(graph, spec))
+    partial.replace(out)
+
+
+def _serialise(graph: onnx.ModelProto, spec: ModelSpec) -> bytes:
+    onnx.helper.set_model_props(graph, {METADATA_KEY: msgspec.json.encode(spec).decode()})
+    return seal(graph.SerializeToString())
+
+
+def _tuned_rules(model: Model, manifests: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:
+    clips = [c for path in manifests for c in read_manifest(path) if c.split == "validation"]
+    if not clips:
+        raise ConfigError(f"{manifests[0]}: no row is in the validation split; add some")
+    labels, scored = list(map(LabelMap(model.tree), clips)), []
+    for clip in clips:
+        try:
+            scored.append(score(model, [read_all(AudioFile(clip.path))]))
+        except AudioError as error:
+            raise AudioError(f"{clip.path}: {error}") from error
+    return tune(model, scored, labels, recipe.budgets)

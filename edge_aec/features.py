@@ -1,0 +1,77 @@
+"""Log mel filter-bank energies (LFBE), for training and listening alike."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_aec.settings import Settings
+
+Floats = NDArray[np.float32]
+SAMPLE_RATE = 16_000
+
+
+class FeatureSpec(Settings, frozen=True):
+    """Lengths are in samples."""
+
+    sample_rate: int = SAMPLE_RATE
+    window: int = 400
+    hop: int = 160
+    fft: int = 512
+    bins: int = 64
+    low_hz: float = 60.0
+    high_hz: float = 7800.0
+    floor: float = 2e-11  # about the rounding noise of 16-bit audio
+
+    @property
+    def overlap(self) -> int:
+        """Samples that a stream carries from one call to the next."""
+        return self.window - self.hop
+
+    def centres(self) -> NDArray[np.float64]:
+        """The pitch of each bin in Hz, evenly spaced on the HTK mel scale."""
+        ends = np.log1p(np.array([self.low_hz, self.high_hz]) / 700)
+        return 700 * np.expm1(np.linspace(ends[0], ends[1], self.bins + 2)[1:-1])
+
+
+class Lfbe:
+    """Stateless: a stream puts the last `spec.overlap` samples before its next block."""
+
+    def __init__(self, spec: FeatureSpec) -> None:
+        self.spec = spec
+        self._window = np.zeros(spec.fft, np.float32)
+        self._window[: spec.window] = np.hanning(spec.window + 1)[:-1]
+        self._mean = np.full((spec.fft, 1), 1 / spec.window, np.float32)
+        self._floor = np.float32(spec.floor)
+        # Each row twice, so one product also adds the squared real and imaginary parts.
+        self._filters = np.repeat(_mel_filters(spec), 2, axis=0)
+
+    def __call__(self, samples: Floats) -> Floats:
+        """(..., samples) to (..., frames, bins), without padding."""
+        spec = self.spec
+        samples = np.ascontiguousarray(samples, np.float32)
+        count = max(0, (samples.shape[-1] - spec.overlap) // spec.hop)
+        frames: Floats = np.ndarray(
+            (*samples.shape[:-1], count, spec.window),
+            np.float32,
+            samples,
+            strides=(*samples.strides[:-1], 4 * spec.hop, 4),
+        )
+        # NumPy's transform uses vector instructions only if it has no padding to do, and stays
+        # in float32 only with a norm.
+        padded = np.zeros((*frames.shape[:-1], spec.fft), np.float32)
+        padded[..., : spec.window] = frames
+        padded -= padded @ self._mean  # keeps a DC offset out of the low bands
+        padded *= self._window
+        spectrum = np.fft.rfft(padded, norm="ortho")
+        parts = spectrum.astype(np.complex64, copy=False).view(np.float32)
+        parts *= parts
+        energy = parts @ self._filters
+        energy += self._floor
+        return np.log(energy, out=energy)
+
+
+def _mel_filters(spec: FeatureSpec) -> Floats:
+    """Triangles of height one: (FFT bins, mel bins)."""
+    mels = np.log1p(np.fft.rfftfreq(spec.fft, 1 / spec.sample_rate) / 700)
+    centres = np.log1p(spec.centres() / 700)
+    distance = np.abs(mels[:, None] - centres) / (centres[1] - centres[0])
+    return np.maximum(0, 1 - distance).astype(np.float32)

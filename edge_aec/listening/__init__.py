@@ -1,0 +1,1 @@
+"""Joins a source to the runtime."""

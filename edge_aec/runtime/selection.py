@@ -1,0 +1,54 @@
+"""Applies a user's choice of sounds and thresholds to a model's rules."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge_aec.errors import ConfigError
+from edge_aec.runtime.model import Model
+from edge_aec.spec import Rule
+
+ALL = "all"
+
+
+class Selection(TypedDict, total=False):
+    """The keywords that `Detector`, `detect`, `listen` and `alisten` share."""
+
+    labels: Iterable[str] | None
+    thresholds: Mapping[str, float] | None
+    sensitivity: float
+
+
+def select(
+    model: Model,
+    labels: Iterable[str] | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    sensitivity: float = 0.5,
+) -> list[Rule]:
+    """A named sound brings its default descendants, and its ancestors as mere groupings."""
+    tree, rules, thresholds = model.tree, model.spec.rules, thresholds or {}
+    for name, value in {**thresholds, "the sensitivity": sensitivity}.items():
+        if not 0 < value < 1:
+            raise ConfigError(f"{value} is out of range for {name}; use a value between 0 and 1")
+    wanted = np.array([rule.default for rule in rules])
+    named = tree.mask(thresholds)
+    if labels is not None:
+        labels = {labels} if isinstance(labels, str) else set(labels)
+        named |= tree.mask(labels - {ALL})
+        wanted = (wanted & tree.with_descendants(tree.mask(labels - {ALL}))) | (ALL in labels)
+    wanted |= named
+    reporting = tree.with_ancestors(wanted)
+    # Sensitivity scales the odds of every threshold, so each stays between 0 and 1.
+    odds = math.sqrt((1 - sensitivity) / sensitivity)
+    return [
+        replace(
+            rule,
+            default=bool(reporting[i]),
+            alone=bool(named[i] or (wanted[i] and rule.alone)),
+            threshold=thresholds.get(label, odds / (odds + 1 / rule.threshold - 1)),
+        )
+        for i, (label, rule) in enumerate(zip(tree.labels, rules, strict=True))
+    ]
