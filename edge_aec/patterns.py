@@ -53,6 +53,7 @@ _TONAL = 11 * _DB
 _ABOVE_QUIET = {T3: 7 * _DB, T4: 12 * _DB}
 _ABOVE_ALL = 7 * _DB
 _DEPTH = {T3: 5 * _DB, T4: 0.7 * _DB}  # a room's echo nearly fills a gap of 0.1 s
+_EXTRA_PULSE = 3 * _DB  # anything this near their level, just before or after, is one too many
 _UNEVEN = 7 * _DB  # between the pulses of a group
 _DRIFT = 4 * _DB  # between groups
 
@@ -76,8 +77,8 @@ class _Templates(NamedTuple):
     first: NDArray[np.intp]  # (parts, templates)
     last: NDArray[np.intp]
     pulses: slice  # of the parts
-    gaps: slice
-    quiet: slice
+    quiet: slice  # the last parts, around the group
+    below: Floats  # (parts, 1): how far each part that is no pulse must lie below the pulses
     ages: list[float]  # seconds from the first pulse to the newest frame
 
     def means(self, levels: Floats, which: int | slice = slice(None)) -> Floats:
@@ -146,9 +147,7 @@ class PatternFinder:
     def _group(self, timing: Timing, band: int, levels: Floats) -> _Group | None:
         fit = _templates(timing)
         parts = fit.means(levels)
-        weakest = parts[fit.pulses].min(axis=0)
-        gaps, quiet = parts[fit.gaps].max(axis=0), parts[fit.quiet].max(axis=0)
-        margin = weakest - np.maximum(gaps + _DEPTH[timing], quiet + _ABOVE_QUIET[timing])
+        margin = parts[fit.pulses].min(axis=0) - (parts + fit.below).max(axis=0)
         best = int(margin.argmax())
         if margin[best] < 0 or np.ptp(pulses := parts[fit.pulses, best]) > _UNEVEN:
             return None
@@ -159,6 +158,11 @@ class PatternFinder:
         ]
         level = float(pulses.mean())
         if contrast < _TONAL or level - max(around, np.percentile(pause, 90)) < _ABOVE_ALL:
+            return None
+        first, last = fit.first[0, best], fit.last[fit.pulses, best][-1]
+        reach = round(timing.off / _FRAME)
+        extra = levels[first - 2 * reach : first - reach], levels[last + reach :][: reach + 3]
+        if np.sort(np.concatenate(extra))[-4] > level - _EXTRA_PULSE:
             return None
         return _Group(self._now - fit.ages[best], band, level)
 
@@ -182,10 +186,11 @@ def _templates(timing: Timing) -> _Templates:
         end = float(starts[-1]) + on
         pulses = [(start + a * on, start + b * on) for start in starts for a, b in pairwise(cuts)]
         gaps = [(start + on + 0.45 * off, start + on + 0.85 * off) for start in starts[:-1]]
-        quiet = [(-_LEAD, -_LEAD / 2), (-_LEAD / 2, -0.1), (end + _TAIL / 2, end + _TAIL)]
+        quiet = [(-_LEAD, -_LEAD / 2), (-_LEAD / 2, -0.1), (end + 0.7 * _TAIL, end + _TAIL)]
         for shift in range(0, _SEARCH_EVERY, stride):
             ages.append(end + _TAIL + shift * _FRAME)
             spans.append(np.array(pulses + gaps + quiet) - ages[-1])
     first, last = np.ascontiguousarray((np.array(spans).T / _FRAME).round(), np.intp) + _HISTORY - 1
-    a, b = len(pulses), len(pulses) + len(gaps)
-    return _Templates(first, last, slice(a), slice(a, b), slice(b, None), ages)
+    depths = np.array([-np.inf, _DEPTH[timing], _ABOVE_QUIET[timing]], np.float32)
+    below = depths.repeat([len(pulses), len(gaps), len(quiet)])[:, None]
+    return _Templates(first, last, slice(len(pulses)), slice(-len(quiet), None), below, ages)

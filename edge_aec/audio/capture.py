@@ -4,6 +4,7 @@ import atexit
 import sys
 import threading
 import time
+from collections import deque
 from concurrent.futures import Future
 from typing import Any
 
@@ -17,6 +18,7 @@ _RATES = (16_000, 48_000, 44_100, 32_000, 96_000, 22_050, 8_000)  # cheapest to 
 _MOST_CHANNELS = 8  # more means a sound server, which offers any number
 _DEVICE_UNAVAILABLE = -9985
 _CLOSE_SECONDS = 1.0
+_STALE_SECONDS = 5.0  # more than any driver can have buffered
 
 
 class Capture:
@@ -29,6 +31,9 @@ class Capture:
         self.opened: Future[None] = Future()
         self.inputs: list[devices.Device] = []
         self._wanted, self._block_seconds, self._ring_seconds = wanted, block_seconds, ring_seconds
+        self.stale = False
+        self._recent: deque[bytes] = deque(maxlen=16)
+        self._ahead = 0.0
         self._closing = threading.Event()
         self._last_block = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="edge-aec capture", daemon=True)
@@ -93,8 +98,17 @@ class Capture:
         return stream
 
     def _receive(self, frames: np.ndarray, count: int, _times: object, status: Any) -> None:
-        now, lost = time.monotonic(), 0
+        now, lost, sample = time.monotonic(), 0, frames[::61].tobytes()
         if status.input_overflow:  # the driver does not say how much it lost; the clock does
             lost = max(0, round((now - self._last_block) * self.rate) - count)
+        # When reading fails, PortAudio goes on delivering its last blocks and reports no error.
+        # A digital tone repeats too, but it keeps time.
+        if sample in self._recent:
+            self._ahead += count / self.rate - (now - self._last_block)
+            self.stale |= self._ahead > _STALE_SECONDS or (status.input_overflow and frames.any())
+        else:
+            self._ahead = 0.0
         self._last_block = now
-        self.ring.write(frames, lost)
+        self._recent.append(sample)
+        if not self.stale:
+            self.ring.write(frames, lost)

@@ -83,8 +83,8 @@ def resolve(wanted: str | int | None, devices: Sequence[Device]) -> Device:
             fix = "join the `audio` group, or restart if it was plugged in late"
             raise DeviceError(f"{text} is there but cannot be opened; {fix}; {describe(devices)}")
     raise DeviceError(
-        f"{text or 'the default input'} is missing: not found among the free inputs; "
-        f"plug it in or choose another; {describe(devices)}"
+        f"{text or 'the default input'} is missing (not found); "
+        f"plug it in, or free it if another program has it open; {describe(devices)}"
     )
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator
 from functools import partial
+from io import BufferedReader
 
 from edge_aec.audio import wav
 from edge_aec.audio.source import Block, explain_failures
@@ -12,6 +13,7 @@ _RARE = ".3gp .aac .aif .aifc .aiff .amr .au .caf .g722 .m4b .mka .mp4 .oga .rf6
 SUFFIXES = frozenset((_COMMON + _RARE).split())  # what is taken from a folder
 _BLOCK_VALUES = 1 << 17
 _UNKNOWN_LENGTH = (1 << 63) - 1
+_LARGEST_OGG_PAGE = 65_307
 
 
 class AudioFile:
@@ -27,27 +29,31 @@ class AudioFile:
 
     def _decode(self) -> Generator[Block, None, None]:
         with open(self.name, "rb") as file:
-            if file.peek(4)[:4] in (b"fLaC", b"OggS") and (yield from self._decode_xiph()):
-                return
-            try:
-                yield from wav.decode(iter(partial(file.read, wav.CHUNK_BYTES), b""))
-            except wav.NotPcmWavError:
-                from edge_aec.audio import compressed  # FFmpeg is slow to load
+            magic, whole, joined = file.peek(4)[:4], True, False
+            if magic == b"OggS":
+                whole, joined = _inspect_ogg(file)
+            light = magic in (b"fLaC", b"OggS") and not joined
+            if not (light and (yield from self._decode_xiph())):
+                try:
+                    yield from wav.decode(iter(partial(file.read, wav.CHUNK_BYTES), b""))
+                except wav.NotPcmWavError:
+                    from edge_aec.audio import compressed  # FFmpeg is slow to load
 
-                file.seek(0)
-                yield from compressed.decode(file)
+                    file.seek(0)
+                    yield from compressed.decode(file)
+            if not whole:
+                raise EOFError
 
     def _decode_xiph(self) -> Generator[Block, None, bool]:
-        """FLAC, Vorbis and Opus. False if the file is one for FFmpeg."""
+        """FLAC, Vorbis and Opus, with libsndfile. False if the file is one for FFmpeg."""
         import soundfile
 
         try:
-            sound = soundfile.SoundFile(os.open(self.name, os.O_RDONLY))
+            sound = soundfile.SoundFile(os.fsencode(self.name))
         except soundfile.LibsndfileError:
             return False
         with sound:
-            # It would stop, without a word, at the end of the first of several joined streams.
-            if sound.frames == _UNKNOWN_LENGTH or "Junk after the last page" in sound.extra_info:
+            if sound.frames == _UNKNOWN_LENGTH:
                 return False
             size, left = _BLOCK_VALUES // sound.channels, sound.frames
             try:
@@ -56,6 +62,22 @@ class AudioFile:
                     yield Block(samples, sound.samplerate)
             except soundfile.LibsndfileError as error:
                 raise EOFError from error
-            if left > sound.samplerate // 10 or "lacks an end-of-stream" in sound.extra_info:
+            if left > sound.samplerate // 10:
                 raise EOFError
         return True
+
+
+def _inspect_ogg(file: BufferedReader) -> tuple[bool, bool]:
+    """Whether the last page ends a stream, and whether that is another stream than the first.
+
+    No decoder reports a missing end, and libsndfile stops after the first of joined streams.
+    """
+    first_serial = file.read(18)[14:]
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _LARGEST_OGG_PAGE))
+    tail = file.read()
+    file.seek(0)
+    page = tail[max(0, tail.rfind(b"OggS\0")) :]
+    if len(page) < 27:
+        return False, False
+    size = 27 + page[26] + sum(page[27 : 27 + page[26]])
+    return bool(page[5] & 4) and len(page) >= size, page[14:18] != first_serial

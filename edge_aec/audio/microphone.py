@@ -1,6 +1,5 @@
 """A microphone as a source, watched for stalls."""
 
-import time
 from collections.abc import Generator
 from concurrent.futures import wait
 
@@ -44,14 +43,14 @@ class Microphone:
 
     def _read(self, capture: Capture) -> Generator[Block, None, None]:
         # A stream that has stopped can still say that it is active, so count what arrives.
-        began, waited = time.monotonic(), 0.0
+        waited = 0.0
         while True:
             samples, dropped = capture.ring.read(POLL_SECONDS)
             waited = 0.0 if len(samples) else waited + POLL_SECONDS
             if waited >= STALL_SECONDS:
                 raise self._stalled(f"no audio for {STALL_SECONDS:.0f} s", capture)
-            if capture.ring.written / capture.rate > 2 * (time.monotonic() - began) + 5:
-                raise self._stalled("it gives stale audio, far faster than real time", capture)
+            if capture.stale:
+                raise self._stalled("it repeats old audio", capture)
             self.dropped += dropped / capture.rate
             yield Block(samples, capture.rate, dropped)
 

@@ -18,17 +18,17 @@ class Ring:
         self._frames = np.zeros((capacity, channels), np.float32)
         self._ready = threading.Condition(threading.Lock())
         # Positions in the stream, counting lost frames too.
-        self._read = self._oldest = self.written = 0
+        self._read = self._oldest = self._written = 0
 
     def write(self, frames: Floats, lost_before: int = 0) -> None:
         capacity = len(self._frames)
         with self._ready:
             if lost_before:  # the ring holds one unbroken stretch
-                self._oldest = self.written = self.written + lost_before
-            self.written += len(frames)
-            self._oldest = max(self._oldest, self.written - capacity)
+                self._oldest = self._written = self._written + lost_before
+            self._written += len(frames)
+            self._oldest = max(self._oldest, self._written - capacity)
             frames = frames[-capacity:]
-            start = (self.written - len(frames)) % capacity
+            start = (self._written - len(frames)) % capacity
             fits = min(len(frames), capacity - start)
             self._frames[start : start + fits] = frames[:fits]
             self._frames[: len(frames) - fits] = frames[fits:]
@@ -37,10 +37,10 @@ class Ring:
     def read(self, timeout: float) -> tuple[Floats, int]:
         """All that is waiting, and how many frames were lost just before it."""
         with self._ready:
-            if self._read == self.written:
+            if self._read == self._written:
                 self._ready.wait(timeout)
             start = max(self._read, self._oldest)
-            first = self._frames[start % len(self._frames) :][: self.written - start]
-            frames = np.concatenate([first, self._frames[: self.written - start - len(first)]])
-            dropped, self._read = start - self._read, self.written
+            first = self._frames[start % len(self._frames) :][: self._written - start]
+            frames = np.concatenate([first, self._frames[: self._written - start - len(first)]])
+            dropped, self._read = start - self._read, self._written
             return frames, dropped

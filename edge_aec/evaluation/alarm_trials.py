@@ -37,6 +37,6 @@ def trial(
     if background is None:
         noise = tones.noise(rng, len(wave), rng.uniform(0, 1.5))
     else:
-        noise = np.resize(background, len(wave)).astype(float)
+        noise = background[: len(wave)].astype(float)
     wave += noise * np.sqrt(power / np.mean(noise**2)) * 10 ** (-SNR_DB / 20)
     return Trial((0.3 * tones.normalise(wave)).astype(np.float32), onset, now)

@@ -1,0 +1,1 @@
+"""Benchmarks and the measurements behind the model card. See docs/speed.md."""

@@ -1,0 +1,53 @@
+"""Shared inputs, and a closing table of CPU per second of audio."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edge_aec.audio.files import AudioFile
+from edge_aec.audio.source import read_all
+from edge_aec.data import demo
+from edge_aec.data.manifest import read_manifest
+from edge_aec.features import SAMPLE_RATE
+
+SHARED = Path(__file__).parents[2] / "shared"
+SECONDS = 120
+PEER = "YAMNet, 0.48 s hop"
+costs = {}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--yamnet", type=Path, default=SHARED / "peers" / "yamnet.tflite")
+    parser.addoption("--corpus", type=Path, default=SHARED / "corpus")
+
+
+@pytest.fixture(scope="session")
+def audio(request):
+    """Sounds back to back, which keeps the decoder busier than any home would."""
+    corpus = request.config.getoption("--corpus")
+    if not corpus.exists():
+        return np.resize(demo.scene(), SECONDS * SAMPLE_RATE)
+    clips = [clip for clip in read_manifest(corpus) if clip.split == "test"][::16]
+    return np.concatenate([read_all(AudioFile(c.path)) for c in clips])[: SECONDS * SAMPLE_RATE]
+
+
+@pytest.fixture
+def measure(benchmark):
+    """Times `job`, which gets through `seconds` of audio."""
+
+    def run(name, job, seconds=SECONDS, rounds=9):
+        benchmark.pedantic(job, rounds=rounds, warmup_rounds=1)
+        if benchmark.stats:
+            costs[name] = benchmark.extra_info["ms_per_s"] = (
+                1e3 * benchmark.stats["median"] / seconds
+            )
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.section("CPU ms per second of audio (median), and YAMNet's divided by it")
+    for name, cost in costs.items():
+        ratio = f"{costs[PEER] / cost:6.1f}x" if PEER in costs else ""
+        terminalreporter.write_line(f"{name:44}{cost:7.2f}{ratio}")

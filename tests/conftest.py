@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import settings
+
+from edge_aec import Model
+from edge_aec.audio.files import AudioFile
+from edge_aec.audio.source import read_all
+from edge_aec.data import demo
+from edge_aec.data.manifest import read_manifest
+from tests.helpers import SHARED
+from tests.rig import microphones
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model.load()
+
+
+@pytest.fixture(scope="session")
+def scene():
+    return demo.scene()
+
+
+@pytest.fixture(scope="session")
+def alarm(scene):
+    """A smoke alarm that starts at once."""
+    return scene[11 * 16_000 : 19 * 16_000]
+
+
+@pytest.fixture(scope="session")
+def scene_file(scene, tmp_path_factory):
+    path = tmp_path_factory.mktemp("audio") / "scene.wav"
+    soundfile.write(path, scene, 16_000, "PCM_16")
+    return path
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not (SHARED / "corpus").is_dir():
+        pytest.skip("needs the real recordings in ../shared/corpus")
+    return SHARED / "corpus"
+
+
+@pytest.fixture(scope="session")
+def barks(corpus):
+    """Real barks that the model was not trained on."""
+    clips = [c for c in read_manifest(corpus) if c.split == "validation" and c.source == "esc50"]
+    paths = [clip.path for clip in clips if "/m/05tny_" in clip.labels]
+    return np.concatenate([read_all(AudioFile(path)) for path in paths[:3]])
+
+
+@pytest.fixture(scope="session")
+def alsa_plugin(tmp_path_factory):
+    return microphones.build_plugin(tmp_path_factory.mktemp("alsa"))
+
+
+@pytest.fixture
+def usb(alsa_plugin, tmp_path):
+    return microphones.UsbMicrophones(alsa_plugin, tmp_path)

@@ -1,0 +1,90 @@
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Timer
+
+import numpy as np
+
+from edge_aec import Detector
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+COMMAND = [sys.executable, "-m", "edge_aec"]
+
+
+def run(*arguments, **options):
+    options.setdefault("text", "input" not in options)
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, timeout=300, **options)
+
+
+@contextmanager
+def running(*arguments, **options):
+    """A command in the background. It is killed if the test would otherwise hang."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options) as process:
+        watchdog = Timer(90, process.kill)
+        watchdog.start()
+        try:
+            yield process
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def read_until_start(process, label):
+    events = []
+    for line in process.stdout:
+        events.append(json.loads(line))
+        if (events[-1]["kind"], events[-1]["label"]) == ("start", label):
+            return events
+    raise AssertionError(f"{label} never started: {process.stderr.read()}")
+
+
+def assert_one_line(result, code, *words):
+    assert result.returncode == code, result.stderr
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    for word in words:
+        assert word in result.stderr
+
+
+def assert_well_formed(events):
+    """Every start has one end, and each child lies within its parent."""
+    opened, ids, child_end = {}, set(), {}
+    for event in (e if isinstance(e, dict) else e.to_dict() for e in events):
+        label, parents = event["label"], event["path"][:-1]
+        assert all(opened[parent]["onset"] <= event["onset"] for parent in parents)
+        assert 0 <= event["onset"] <= event["emitted_at"]
+        if event["kind"] == "start":
+            assert label not in opened
+            assert event["id"] not in ids
+            assert event["offset"] is None
+            opened[label] = event
+            ids.add(event["id"])
+        else:
+            start = opened.pop(label)
+            assert (start["id"], start["onset"]) == (event["id"], event["onset"])
+            assert max(event["onset"], child_end.get(label, 0)) <= event["offset"]
+            assert event["offset"] <= event["emitted_at"]
+            child_end.update({p: max(child_end.get(p, 0), event["offset"]) for p in parents})
+    assert not opened
+
+
+def hear(samples, rate=16_000, **options):
+    detector = Detector(sample_rate=rate, **options)
+    return detector.push(samples) + detector.flush()
+
+
+def started(events):
+    return {event.label for event in events if event.kind == "start"}
+
+
+def hiss(seconds, level=1e-3):
+    noise = np.random.default_rng(0).standard_normal(round(seconds * 16_000))
+    return (level * noise).astype(np.float32)

@@ -1,0 +1,66 @@
+"""Virtual microphones behind the real PortAudio and ALSA. Only child processes can see them."""
+
+import os
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import soxr
+
+
+def build_plugin(folder):
+    source, plugin = Path(__file__).with_name("usb_mic.c"), folder / "usb_mic.so"
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", "-DPIC", source, "-o", plugin, "-lasound"], check=True
+    )
+    return plugin
+
+
+class UsbMicrophones:
+    """48 kHz stereo-only cards. The sound is on the right channel alone."""
+
+    def __init__(self, plugin, folder):
+        self._folder, self._config = folder, folder / "alsa.conf"
+        # PortAudio aborts if there is no default.
+        self._config.write_text(f'pcm_type.usb_mic.lib "{plugin}"\npcm.default {{ type null }}\n')
+        self.env = os.environ | {"ALSA_CONFIG_PATH": str(self._config)}
+
+    def plug_in(self, name, card, samples):
+        """Returns the file that the card loops."""
+        right = soxr.resample(samples, 16_000, 48_000).clip(-1, 1)
+        audio = self._folder / f"card{card}.raw"
+        (np.stack([0 * right, right], axis=1) * 32767).astype("<i2").tofile(audio)
+        body = f'type usb_mic; audio "{audio}"'
+        # PortAudio lists the first name; ALSA opens it as the second, with two arguments.
+        arguments = "@args [ A B ]; @args.A.type string; @args.B.type string"
+        with self._config.open("a") as config:
+            print(f'pcm."{name}: Audio (hw:{card},0)" {{ {body} }}', file=config)
+            print(f'pcm."{name}" {{ {arguments}; {body} }}', file=config)
+        return audio
+
+
+@contextmanager
+def pulse_server(folder):
+    """Yields the server, and an environment whose input `mic` is its silent sink."""
+    config = folder / "pulse-alsa.conf"
+    config.write_text('pcm.mic { type pulse; device "room.monitor" }\npcm.default { type null }\n')
+    env = os.environ | {
+        "HOME": str(folder),
+        "XDG_RUNTIME_DIR": str(folder),
+        "PULSE_SERVER": f"unix:{folder}/socket",
+        "ALSA_CONFIG_PATH": str(config),
+    }
+    command = ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm"]
+    command += ["-L", f"module-native-protocol-unix socket={folder}/socket auth-anonymous=1"]
+    command += ["-L", "module-null-sink sink_name=room rate=44100 channels=2 norewinds=1"]
+    with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as server:
+        try:
+            deadline = time.monotonic() + 20
+            while subprocess.run(["pactl", "info"], env=env, capture_output=True).returncode:
+                assert time.monotonic() < deadline, "PulseAudio did not start"
+                time.sleep(0.05)
+            yield server, env
+        finally:
+            server.kill()

@@ -1,0 +1,131 @@
+"""A user's whole path: own tree and clips, train, export, detect."""
+
+import numpy as np
+import onnx
+import pytest
+import soundfile
+import torch
+
+import edge_aec
+from edge_aec.data.synthesis import door, telephone, tones
+from edge_aec.exporting.graph import trace
+from edge_aec.exporting.quantize import check_int8
+from edge_aec.nn.checkpoint import Checkpoint
+from tests.helpers import ROOT, assert_one_line, run, started
+
+RECIPE = """
+tree = "tree.toml"
+[network]
+channels = [4, 8, 16, 16]
+frame_width = 32
+step_width = 32
+recurrent = 16
+branch_width = 32
+[scenes]
+seconds = 2.88
+bed = 0
+[run]
+steps = 150
+batch = 8
+"""
+SOUNDS = {"my_door": door.knock, "my_phone": telephone.trill}
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("project"), np.random.default_rng(0)
+    rows = ["path,split,labels", "gone.wav,train,", "must never be read.wav,test,my_door"]
+    for label, make in SOUNDS.items():
+        for number, split in enumerate(["train"] * 12 + ["validation"] * 3):
+            soundfile.write(folder / f"{label}{number}.wav", tones.normalise(make(rng)) / 2, 16_000)
+            rows.append(f"{label}{number}.wav,{split},{label}")
+    (folder / "clips.csv").write_text("\n".join(rows))
+    (folder / "tree.toml").write_text(
+        '[nodes]\nmine = {}\nmy_door = {parent = "mine"}\nmy_phone = {parent = "mine"}'
+    )
+    (folder / "recipe.toml").write_text(RECIPE)
+    (folder / "two.toml").write_text(RECIPE + "processes = 2")
+    return folder
+
+
+def train(project, out, *flags, recipe="recipe.toml"):
+    return run("train", recipe, "--data", "clips.csv", "--out", out, *flags, cwd=project)
+
+
+@pytest.fixture(scope="module")
+def trained(project):
+    result = train(project, "run")
+    assert result.returncode == 0, result.stderr
+    assert "skipped gone.wav" in result.stderr
+    assert "never be read" not in result.stderr
+    return project / "run"
+
+
+def test_an_own_tree_learns_exports_and_detects(project, trained):
+    assert run("export", trained, "--out", project / "mine.onnx").returncode == 0
+    model = edge_aec.Model.load(project / "mine.onnx")
+    for label in SOUNDS:
+        assert started(edge_aec.detect(project / f"{label}13.wav", model)) == {"mine", label}
+
+
+def test_export_raises_a_threshold_to_meet_its_budget(project, trained):
+    (project / "export.toml").write_text(
+        "[rules]\nmy_door = {default = true, threshold = 1e-4}\n"
+        "[budgets]\nmy_door = {false_per_hour = 0}"
+    )
+    flags = "--recipe", "export.toml", "--data", "clips.csv"
+    assert run("export", trained, "--out", "tuned.onnx", *flags, cwd=project).returncode == 0
+    model = edge_aec.Model.load(project / "tuned.onnx")
+    phone, knock = project / "my_phone13.wav", project / "my_door13.wav"
+    assert edge_aec.detect(phone, model, thresholds={"my_door": 1e-4})
+    assert not edge_aec.detect(phone, model)
+    assert "my_door" in started(edge_aec.detect(knock, model))
+
+
+def test_export_refuses_a_model_past_its_parity_limit(project, trained):
+    (project / "strict.toml").write_text("[parity]\nmean = 1e-6")
+    (project / "old.onnx").write_text("the last good model")
+    result = run("export", trained, "--out", "old.onnx", "--recipe", "strict.toml", cwd=project)
+    assert_one_line(result, 2, "export refused")
+    assert (project / "old.onnx").read_text() == "the last good model"
+
+
+def test_float_recurrent_weights_are_noticed(trained):
+    graph = trace(Checkpoint.load(trained).network, 64)
+    only_lstm = [node for node in graph.graph.node if node.op_type == "LSTM"]
+    graph.graph.CopyFrom(onnx.helper.make_graph(only_lstm, "", [], [], graph.graph.initializer))
+    with pytest.raises(edge_aec.ModelError, match="stayed float"):
+        check_int8(graph)
+
+
+@pytest.mark.parametrize("recipe", ["recipe.toml", "two.toml"])
+def test_a_resumed_run_equals_an_unbroken_one(project, recipe):
+    for out, steps in [("whole", 6), ("parts", 3), ("parts", 6)]:
+        result = train(project, f"{out}-{recipe}", "--max-steps", steps, recipe=recipe)
+        assert result.returncode == 0, result.stderr
+    assert "resuming after step 3" in result.stderr
+    whole, parts = (Checkpoint.load(project / f"{out}-{recipe}") for out in ("whole", "parts"))
+    torch.testing.assert_close(parts.network.state_dict(), whole.network.state_dict())
+
+
+def test_another_recipe_never_overwrites_a_run(project, trained):
+    result = train(project, trained, recipe="two.toml")
+    assert result.returncode == 2
+    assert "choose another --out" in result.stderr
+
+
+def test_a_misspelt_key_and_a_damaged_checkpoint(project):
+    (project / "typo.toml").write_text("[run]\nstesp = 3")
+    assert_one_line(train(project, "x", recipe="typo.toml"), 2, "did you mean 'steps'")
+    assert_one_line(run("export", project / "clips.csv", "--out", "m.onnx"), 2, "damaged")
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.toml")), ids=lambda p: p.name)
+def test_every_recipe_trains_with_the_teacher(corpus, tmp_path, recipe):
+    teacher = corpus.parent / "peers" / "yamnet.tflite"
+    flags = "--teacher", teacher, "--max-steps", 2
+    result = run("train", recipe, "--data", corpus / "manifest.tsv", "--out", tmp_path, *flags)
+    assert result.returncode == 0, result.stderr
+    names, values = (line.split(",") for line in (tmp_path / "losses.csv").read_text().split())
+    assert names[2:] == ["fine", "coarse", "consistency", "teacher_classes", "teacher_embedding"]
+    assert all(0 <= float(value) < 1000 for value in values)
