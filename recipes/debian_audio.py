@@ -18,6 +18,25 @@ from edge_aec.audio.source import read_all
 from edge_aec.errors import AudioError
 from edge_aec.features import SAMPLE_RATE
 
+# Mostly electronic: drum machines pass for knocks, and synthesizers for sirens and alarms.
+MORE_MUSIC = {
+    "a7xpg-data": "sounds",
+    "colobot-common-sounds": "music",
+    "freedroidrpg-data": "music",
+    "frozen-bubble-data": "snd",
+    "gunroar-data": "musics",
+    "mu-cade-data": "musics",
+    "nexuiz-music": "cdtracks",
+    "noiz2sa-data": "sounds",
+    "parsec47-data": "sounds",
+    "rrootage-data": "sounds",
+    "titanion-data": "musics",
+    "torus-trooper-data": "musics",
+    "tumiki-fighters-data": "sounds",
+    "ufoai-music": "music",
+    "warmux-data": "music",
+    "widelands-data": "music",
+}
 # Package, folder to take from, label, split, and the most minutes to keep.
 # Whole packages are held out, so that validation and test have voices and composers of their own.
 SOURCES = [
@@ -34,6 +53,8 @@ SOURCES = [
     ("wesnoth-1.16-data", "sounds", "", "train", 8),
     ("megaglest-data", "megaglest", "", "train", 20),
     ("ufoai-sound", "sound", "", "train", 15),
+    ("widelands-data", "sound", "", "train", 10),
+    *((package, folder, "music", "train", 60) for package, folder in MORE_MUSIC.items()),
     ("fillets-ng-data-nl", "sound", "speech", "validation", 90),
     ("hyperrogue-music", "music", "music", "validation", 40),
     ("singularity-music", "music", "music", "validation", 40),
@@ -46,7 +67,6 @@ SOURCES = [
     ("xmoto-data", "Musics", "music", "test", 20),
     ("extremetuxracer-data", "music", "music", "test", 15),
 ]
-EXCERPT = {"train": 45 * SAMPLE_RATE, "validation": 180 * SAMPLE_RATE, "test": 180 * SAMPLE_RATE}
 TONES = re.compile("beep|tone|monkeys")  # among the telephone prompts
 
 
@@ -78,14 +98,17 @@ def main(out: Path) -> None:
         )
         random.Random(0).shuffle(files)
         (out / package).mkdir(exist_ok=True)
+        seconds = 180 if split != "train" else 120 if package in MORE_MUSIC else 45
         left = minutes * 60 * SAMPLE_RATE
         for number, path in enumerate(files):
             name = f"{package}/{folder}_{number}_{path.stem}.flac"
             if split == "test" and label == "speech" and TONES.search(path.stem):
                 continue
+            if package in MORE_MUSIC and label == "music" and soundfile.info(path).duration < 15:
+                continue  # a sound effect
             try:
                 if not (out / name).exists():
-                    write_excerpt(path, out / name, EXCERPT[split])
+                    write_excerpt(path, out / name, seconds * SAMPLE_RATE)
             except AudioError as error:
                 print(f"{path}: {error}", file=sys.stderr)
                 continue

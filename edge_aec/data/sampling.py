@@ -47,13 +47,13 @@ class Sampler:
         rest = 1 - focus_share
         self._foreground = _blend(
             (weights * focused, focus_share),
-            (weights * ~(focused | unlabelled | bed_labelled), 0.4 * rest),
-            (weights * bed_labelled, 0.1 * rest),
-            (np.minimum(frames, 60) ** 0.6 * unlabelled, 0.5 * rest),
+            (weights * ~(focused | unlabelled | bed_labelled), 0.42 * rest),
+            (frames * bed_labelled * 1.0, 0.2 * rest),
+            (np.minimum(frames, 60) ** 0.6 * unlabelled, 0.38 * rest),
         )
         self._beds = _blend(
-            *((weights * frames**0.5 * (np.array(kinds) == bed), 1.0) for bed in recipe.beds),
-            (frames * ((frames >= _BED_FRAMES) & ~focused & ~bed_labelled), 2.0),
+            *((weights * frames * (np.array(kinds) == bed), 1.0) for bed in recipe.beds),
+            (frames * ((frames >= _BED_FRAMES) & ~focused & ~bed_labelled), 1.3),
             (frames * 1.0, 1e-6),  # for data that has nothing better
         )
 

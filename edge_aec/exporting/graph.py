@@ -1,16 +1,21 @@
 """Traces one step of the network into a float ONNX graph."""
 
+import copy
 import io
+import tempfile
 import warnings
+from typing import TypeVar
 
 import onnx
 import torch
 from torch import Tensor, nn
 
 from edge_aec.nn.crnn import STEP_FEATURES, Crnn
-from edge_aec.runtime.onnx_backend import tensor_names
+from edge_aec.nn.layers import Dense
+from edge_aec.runtime.onnx_backend import onnxruntime, tensor_names
 
 OPSET = 17
+M = TypeVar("M", bound=nn.Module)
 
 
 class _Step(nn.Module):
@@ -32,7 +37,7 @@ def trace(network: Crnn, bins: int) -> onnx.ModelProto:
     with warnings.catch_warnings(action="ignore"):  # about batch sizes, which are fixed here
         # The tracing exporter keeps the LSTM's weights as initialisers, where the quantiser looks.
         torch.onnx.export(
-            _Step(network).eval(),
+            _Step(_fold_norms(copy.deepcopy(network))).eval(),
             (torch.zeros(1, STEP_FEATURES, bins), *state),
             file,  # type: ignore[arg-type]
             input_names=inputs,
@@ -40,7 +45,30 @@ def trace(network: Crnn, bins: int) -> onnx.ModelProto:
             opset_version=OPSET,
             dynamo=False,
         )
-    return _drop_idle_transposes(onnx.load_from_string(file.getvalue()))
+    return _simplify(_drop_idle_transposes(_simplify(onnx.load_from_string(file.getvalue()))))
+
+
+def _simplify(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Folds constants and drops identities, using standard operators only."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        options.optimized_model_filepath = file.name
+        # That fusion wraps each dense layer in two reshapes.
+        onnxruntime.InferenceSession(
+            model.SerializeToString(), options, disabled_optimizers=["MatMulAddFusion"]
+        )
+        return onnx.load(file.name)
+
+
+def _fold_norms(module: M) -> M:
+    """The exporter folds batch normalisation into convolutions, but not into linear layers."""
+    for name, child in module.named_children():
+        if isinstance(child, Dense):
+            setattr(module, name, nn.utils.fuse_linear_bn_eval(child.linear, child.norm))
+        else:
+            _fold_norms(child)
+    return module
 
 
 def _drop_idle_transposes(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -1,6 +1,7 @@
 """Static int8 for the convolutions, dynamic int8 for the LSTM and the dense layers.
 
-State, features and the tree's product stay float.
+The dense layers see rare values fifty times their usual size, which no fixed scale serves.
+The first convolution, the state, the features and the tree's product stay float.
 """
 
 import logging
@@ -32,8 +33,8 @@ def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
 
     logging.getLogger().addFilter(_not_advice)
     with tempfile.TemporaryDirectory() as folder:
-        folded, static, both = (str(Path(folder, f"{name}.onnx")) for name in "abc")
-        _fold(graph, folded)
+        plain, static, both = (Path(folder, f"{name}.onnx") for name in "abc")
+        onnx.save(graph, plain)
         # Weights get 7 bits: with 8, x86 processors without VNNI saturate and give other scores.
         common = {
             "per_channel": True,
@@ -41,11 +42,12 @@ def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
             "weight_type": quantization.QuantType.QInt8,
         }
         quantization.quantize_static(
-            folded,
+            plain,
             static,
             Reader(),
             quant_format=quantization.QuantFormat.QOperator,
             op_types_to_quantize=["Conv", "Relu"],
+            nodes_to_exclude=_first_layer(graph),
             activation_type=quantization.QuantType.QUInt8,
             **common,
         )
@@ -53,7 +55,7 @@ def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
             static,
             both,
             op_types_to_quantize=["LSTM", "MatMul"],
-            nodes_to_exclude=[node.name for node in _tree_products(onnx.load(static))],
+            nodes_to_exclude=[node.name for node in _tree_products(graph)],
             **common,
         )
         result = onnx.load(both)
@@ -67,22 +69,12 @@ def check_int8(model: onnx.ModelProto) -> None:
     types = {tensor.name: tensor.data_type for tensor in model.graph.initializer}
     recurrent = [node for node in model.graph.node if "LSTM" in node.op_type]
     weights = {types.get(name) for node in recurrent for name in node.input[1:3]}
-    if weights != {onnx.TensorProto.INT8} or any(n.op_type == "Conv" for n in model.graph.node):
+    if weights != {onnx.TensorProto.INT8} or sum(n.op_type == "Conv" for n in model.graph.node) > 1:
         raise ModelError("some weights stayed float; install the onnxruntime of the `export` extra")
 
 
 def _not_advice(record: logging.LogRecord) -> bool:
     return "onnxruntime" not in record.pathname
-
-
-def _fold(graph: onnx.ModelProto, path: str) -> None:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = path
-    # That fusion wraps each dense layer in two reshapes.
-    onnxruntime.InferenceSession(
-        graph.SerializeToString(), options, disabled_optimizers=["MatMulAddFusion"]
-    )
 
 
 def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]:
@@ -95,6 +87,11 @@ def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]
         if number % _CALIBRATION_STRIDE == 0:
             yield feed
         state = session.run(outputs, feed)[2:]
+
+
+def _first_layer(model: onnx.ModelProto) -> list[str]:
+    """Its 256 weights see the absolute level, so rounding them costs more than all the rest."""
+    return [next(n.name for n in model.graph.node if n.op_type == op) for op in ("Conv", "Relu")]
 
 
 def _tree_products(model: onnx.ModelProto) -> list[onnx.NodeProto]:

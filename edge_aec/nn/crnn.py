@@ -6,7 +6,7 @@ import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
-from edge_aec.nn.layers import TemporalBlock, TreeHead, convolution, with_past
+from edge_aec.nn.layers import Dense, TemporalBlock, TreeHead, convolution, with_past
 from edge_aec.ontology import Tree
 from edge_aec.settings import Settings
 
@@ -49,10 +49,9 @@ class Crnn(nn.Module):
             convolution(second, third, (3, 3), (2, 2)),
         )
         self.texture = convolution(third, third, (3, 3))
-        self.frames = nn.Sequential(
-            convolution(third, fourth, (1, 3), (1, 2)), convolution(fourth, frame, (1, bins // 16))
-        )
-        self.steps = convolution(frame, step, (STEP_FRAMES, 1), (STEP_FRAMES, 1), relu=False)
+        self.narrow = convolution(third, fourth, (1, 3), (1, 2))
+        self.frames = Dense(fourth * bins // 16, frame)
+        self.steps = Dense(STEP_FRAMES * frame, step)
         blocks = [TemporalBlock(step, dilation) for dilation in recipe.dilations]
         self.blocks = nn.ModuleList(blocks)
         self.lstm = nn.LSTM(step, recipe.recurrent)
@@ -62,7 +61,7 @@ class Crnn(nn.Module):
         self.coarse = nn.Sequential(
             nn.Linear(self.embedding_size, branch), nn.ReLU(), TreeHead(branch, tree)
         )
-        self._pasts = [(8, bins, 1), (2, bins // 8, third), *((b.past, 1, step) for b in blocks)]
+        self._pasts = [(8, bins), (2, bins // 8, third), *((2 * d, step) for d in recipe.dilations)]
 
     def initial_state(self, batch: int) -> State:
         """Zeros. The first axis of every tensor is the batch."""
@@ -72,21 +71,22 @@ class Crnn(nn.Module):
     def forward(self, features: Tensor, state: State) -> Output:
         """`features` is (batch, steps * STEP_FEATURES, bins)."""
         stem_past, texture_past, *pasts, hidden, cell = state
-        x, stem_past = with_past((features * 0.2 + 2).unsqueeze(3).permute(0, 3, 1, 2), stem_past)
-        x = self.stem(x)
-        joined, texture_past = with_past(x, texture_past)
-        frames = self.frames(x + self.texture(joined))
-        x = self.steps(frames)
+        x, stem_past = with_past(features * 0.2 + 2, stem_past)
+        # States keep their channels last, as the int8 kernels do, so export has nothing to move.
+        x = self.stem(x.unsqueeze(3).permute(0, 3, 1, 2))
+        joined, texture_past = with_past(x.permute(0, 2, 3, 1), texture_past)
+        x = self.narrow(x + self.texture(joined.permute(0, 3, 1, 2)))
+        frames = self.frames(x.permute(0, 2, 3, 1).flatten(2)).relu()
+        frames = frames.unflatten(1, (-1, STEP_FRAMES))
+        x = self.steps(frames.flatten(2))
         for i, block in enumerate(self.blocks):
             x, pasts[i] = block(x, pasts[i])
-        x = x.permute(0, 2, 3, 1).flatten(2)
         memory, (hidden, cell) = self.lstm(
             x.transpose(0, 1), (hidden.transpose(0, 1), cell.transpose(0, 1))
         )
         embedding = torch.cat([x, memory.transpose(0, 1)], dim=2)
         # Each frame joins its own detail to what the backbone knows at the end of its step.
-        detail = frames.permute(0, 2, 3, 1).reshape(*x.shape[:2], STEP_FRAMES, -1)
-        mixed = self.fine_detail(detail) + self.fine_context(embedding).unsqueeze(2)
+        mixed = self.fine_detail(frames) + self.fine_context(embedding).unsqueeze(2)
         fine = self.fine(mixed.flatten(1, 2).relu())
         state = (stem_past, texture_past, *pasts, hidden.transpose(0, 1), cell.transpose(0, 1))
         return Output(fine, self.coarse(embedding), embedding, state)

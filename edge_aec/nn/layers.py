@@ -9,25 +9,32 @@ from edge_aec.ontology import Tree
 Pair = tuple[int, int]
 
 
-def convolution(
-    inputs: int, outputs: int, kernel: Pair, stride: Pair = (1, 1), relu: bool = True
-) -> nn.Sequential:
-    """Over (time, frequency). Time is never padded: the caller supplies the past."""
+def convolution(inputs: int, outputs: int, kernel: Pair, stride: Pair = (1, 1)) -> nn.Sequential:
+    """Over (batch, channels, time, bands). Time is never padded: the caller supplies the past."""
     padding = (0, 1 if kernel[1] == 3 else 0)
-    layers = [
+    return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
         nn.BatchNorm2d(outputs),
-    ]
-    return nn.Sequential(*layers, *[nn.ReLU(inplace=True)] * relu)
+        nn.ReLU(inplace=True),
+    )
 
 
 def with_past(x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-    """`x` after its past, and the past for the next call.
+    """`x` after its past, and the past for the next call. Both are (batch, time, ...)."""
+    joined = torch.cat([past, x], dim=1)
+    return joined, joined[:, -past.shape[1] :]
 
-    `x` is (batch, channels, time, bands). The past has its channels last, as int8 kernels do.
-    """
-    joined = torch.cat([past, x.permute(0, 2, 3, 1)], dim=1)
-    return joined.permute(0, 3, 1, 2), joined[:, -past.shape[1] :]
+
+class Dense(nn.Module):
+    """A linear layer with batch normalisation, over (batch, time, channels)."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs, bias=False)
+        self.norm = nn.BatchNorm1d(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(self.linear(x).flatten(0, 1)).unflatten(0, x.shape[:2])
 
 
 class TemporalBlock(nn.Module):
@@ -35,17 +42,15 @@ class TemporalBlock(nn.Module):
 
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
-        self.past = 2 * dilation
-        self.filter = nn.Sequential(
-            nn.Conv2d(width, width, (3, 1), dilation=(dilation, 1), bias=False),
-            nn.BatchNorm2d(width),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(width, width, 1),
-        )
+        self.dilation = dilation
+        self.filter = Dense(3 * width, width)
+        self.mix = nn.Linear(width, width)
 
     def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         joined, past = with_past(x, past)
-        return x + self.filter(joined), past
+        moments = torch.arange(x.shape[1])[:, None] + self.dilation * torch.arange(3)
+        taps = joined.index_select(1, moments.flatten()).reshape(*x.shape[:2], -1)
+        return x + self.mix(self.filter(taps).relu()), past
 
 
 class TreeHead(nn.Module):
