@@ -61,7 +61,6 @@ class Decoder:
         self._release = np.array(
             [RELEASE * r.threshold if r.default and r.alone else np.inf for r in rules], np.float32
         )
-        self._unconfirmed = np.array([not rule.confirm for rule in rules], np.float32)
         self._runs: dict[int, _Run] = {}
         self._last_offset = [0] * len(tree)
         self._events = self._origin = self._now = 0
@@ -72,17 +71,12 @@ class Decoder:
         return _Limits(rule.threshold, keep, *(round(x * self._rate) for x in seconds))
 
     def push(
-        self,
-        fine: Floats,
-        coarse: Floats,
-        sightings: Sequence[Sighting] = (),
-        heard: int = sys.maxsize,
+        self, fine: Floats, sightings: Sequence[Sighting] = (), heard: int = sys.maxsize
     ) -> list[Event]:
-        """Decode (steps, frames, nodes) and (steps, nodes). Audio after `heard` is padding."""
+        """Decode scores of shape (steps, frames, nodes). Audio after `heard` is padding."""
         events: list[Event] = []
         start, self._now = self._now, self._now + len(fine) * self._step
-        scores = np.minimum(fine, np.maximum(coarse, self._unconfirmed)[:, None])
-        scores = scores.reshape(-1, scores.shape[-1])
+        scores = fine.reshape(-1, fine.shape[-1])
         loud = scores >= self._release
         if self._runs or sightings or loud.any():
             for frame, row in enumerate(scores):

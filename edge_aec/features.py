@@ -41,8 +41,7 @@ class Lfbe:
         self._window[: spec.window] = np.hanning(spec.window + 1)[:-1]
         self._mean = np.full((spec.fft, 1), 1 / spec.window, np.float32)
         self._floor = np.float32(spec.floor)
-        # Each row twice, so one product also adds the squared real and imaginary parts.
-        self._filters = np.repeat(_mel_filters(spec), 2, axis=0)
+        self._filters = _mel_filters(spec)
 
     def __call__(self, samples: Floats) -> Floats:
         """(..., samples) to (..., frames, bins), without padding."""
@@ -64,7 +63,7 @@ class Lfbe:
         spectrum = np.fft.rfft(padded, norm="ortho")
         parts = spectrum.astype(np.complex64, copy=False).view(np.float32)
         parts *= parts
-        energy = parts @ self._filters
+        energy = (parts[..., ::2] + parts[..., 1::2]) @ self._filters
         energy += self._floor
         return np.log(energy, out=energy)
 

@@ -33,7 +33,7 @@ def read_toml(path: Path, schema: type[T], newest_format: int = 1) -> T:
     except msgspec.ValidationError as error:
         unknown = re.search(r"unknown field `(.*?)`", str(error))
         hint = suggest(unknown[1], _keys(msgspec.inspect.type_info(schema))) if unknown else ""
-        raise ConfigError(f"{path}: {error}{hint}") from error
+        raise ConfigError(f"{path}: {error}{hint}; correct the file") from error
 
 
 def _keys(info: msgspec.inspect.Type) -> Iterator[str]:

@@ -4,6 +4,7 @@ import pty
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -49,14 +50,17 @@ def test_raw_stdin_needs_a_rate(scene_file):
     assert_one_line(run("detect", "-", input=scene_file.read_bytes()[44:]), 1, b"--rate")
 
 
-def test_a_signal_interrupts_an_idle_pipe(scene_file):
-    with running("listen", "--input", "-", "--format", "jsonl", stdin=subprocess.PIPE) as process:
+@pytest.mark.parametrize(("command", "code"), [(["listen", "--input"], 0), (["detect"], 130)])
+def test_a_repeated_signal_interrupts_an_idle_pipe(scene_file, command, code):
+    with running(*command, "-", "--format", "jsonl", stdin=subprocess.PIPE) as process:
         process.stdin.buffer.write(scene_file.read_bytes()[: 2 * 16_000 * 15])
         process.stdin.flush()
         events = read_until_start(process, "smoke_alarm")
         process.terminate()
+        time.sleep(0.01)
+        process.terminate()
         assert_well_formed(events + json_lines(process.stdout.read()))
-        assert process.wait() == 0
+        assert process.wait() == code
 
 
 def test_text_shows_the_deepest_node(scene_file):

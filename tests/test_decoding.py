@@ -26,11 +26,11 @@ def through_tree(values):
     return np.stack([values[:, below].max(axis=1) for below in TREE.on_path.T], axis=1)
 
 
-def decode(model, values, rules=None, cuts=(), coarse=1.0, sightings=()):
+def decode(model, values, rules=None, cuts=(), sightings=()):
     rules = [(rules or {}).get(label, PLAIN) for label in TREE.labels]
     decoder, events = Decoder(model.spec, TREE, rules, "test"), []
     for part in np.split(values.reshape(-1, 2, len(TREE)), sorted(cuts)):
-        events += decoder.push(part, np.full((len(part), len(TREE)), coarse, "f4"), sightings)
+        events += decoder.push(part, sightings)
     return events + decoder.finish(len(values) * 1280)
 
 
@@ -83,12 +83,6 @@ def test_a_weaker_score_sustains_an_event_but_starts_none(model):
 def test_a_short_pause_does_not_end_an_event(model, resumes, count):
     values = scores(30, door=(2, 5, 1)) + scores(30, door=(resumes, 15, 1))
     assert len(ends(decode(model, values))) == count
-
-
-@pytest.mark.parametrize(("coarse", "count"), [(0.1, 0), (0.9, 1)])
-def test_confirmation_by_the_coarse_branch(model, coarse, count):
-    rules = {"door": Rule(default=True, confirm=True)}
-    assert len(ends(decode(model, scores(30, door=(2, 9, 1)), rules, coarse=coarse))) == count
 
 
 def test_a_pattern_starts_an_event_from_its_first_pulse(model):

@@ -109,7 +109,7 @@ def test_choosing_sounds(scene):
 
 @pytest.mark.parametrize(
     "samples",
-    [np.full(9, np.nan), np.full(9, np.inf), np.zeros((2, 999)), np.zeros(9, np.int64), [0.0]],
+    [np.full(9, np.nan), np.full(9, 32767.0), np.zeros((2, 999)), np.zeros(9, np.int64), [0.0]],
 )
 def test_bad_samples_are_refused_and_harm_nothing(alarm, samples):
     detector = Detector()

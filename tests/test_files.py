@@ -105,6 +105,13 @@ def test_a_bad_file_gets_one_line_and_the_rest_still_run(tmp_path, scene_file, c
     assert "Smoke alarm" in result.stdout
 
 
+@pytest.mark.parametrize("frames", [1, 500, 20_000])
+def test_a_very_short_file(tmp_path, frames):
+    soundfile.write(path := tmp_path / "a.wav", np.zeros(frames), 48_000)
+    assert edge_aec.detect(path) == []
+    assert all(0 <= score < 0.5 for score in edge_aec.tag(path).values())
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(edge_aec.EdgeAecError, match=r"gone\.wav: No such file"):
         edge_aec.detect(tmp_path / "gone.wav")

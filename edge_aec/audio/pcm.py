@@ -12,8 +12,8 @@ from edge_aec.features import Floats
 Samples = NDArray[Any] | bytes | bytearray | memoryview
 MIN_RATE, MAX_RATE = 1_000, 768_000
 MAX_CHANNELS = 64
-# Full scale is 1. Far beyond that, squared spectra overflow float32.
-MAX_AMPLITUDE = 1e10
+# Full scale is 1. Floats far beyond it are unscaled integers, and would give wrong scores.
+MAX_AMPLITUDE = 32
 _NOTHING = np.zeros(0, np.float32)
 
 
@@ -74,8 +74,10 @@ def _mix_down(frames: NDArray[Any]) -> Floats:
     channels = frames.shape[1]
     if frames.dtype.kind == "f":
         scale = 1 / channels
-        if not np.abs(frames).max(initial=0) <= np.float32(MAX_AMPLITUDE):
-            raise AudioError("holds NaN, infinite or huge samples; record or convert it again")
+        if not (peak := np.abs(frames).max(initial=0)) <= MAX_AMPLITUDE:
+            if np.isfinite(peak):
+                raise AudioError(f"holds samples as large as {peak:g}; scale floats to -1..1")
+            raise AudioError("holds NaN or infinite samples; record or convert it again")
     elif frames.dtype.kind == "i" and frames.itemsize in (2, 4):
         scale = 1 / (channels << (8 * frames.itemsize - 1))
     else:

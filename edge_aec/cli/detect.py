@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
 from edge_aec.cli.formats import TABLES, make_writer
+from edge_aec.cli.signals import stop_on_signal
 from edge_aec.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -28,9 +29,12 @@ def run(options: argparse.Namespace) -> int:
         raise ConfigError("Audacity labels do not name their file; give one file at a time")
     model, selection = shared.load_model(options), shared.selection(options)
     write = make_writer(options.format, model.tree, with_source=several)
+    stop = stop_on_signal()
 
     def detect(source: "Source") -> None:
-        for moment in follow(source, model, None, None, selection):
+        for moment in follow(source, model, None, stop, selection):
             write(moment.events)
+        if stop.is_set():
+            raise KeyboardInterrupt
 
     return for_each_file(options, detect)

@@ -2,13 +2,12 @@
 
 import argparse
 import logging
-import signal
-import threading
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
 from edge_aec.cli.formats import make_writer
+from edge_aec.cli.signals import stop_on_signal
 
 if TYPE_CHECKING:
     from edge_aec.audio.source import Source
@@ -29,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    stop = _stop_on_signal()
+    stop = stop_on_signal()
 
     from edge_aec.cli.status import StatusLine
     from edge_aec.listening.loop import follow
@@ -59,16 +58,3 @@ def _source(options: argparse.Namespace) -> "Source":
     from edge_aec.audio.microphone import Microphone
 
     return Microphone(options.device)
-
-
-def _stop_on_signal() -> threading.Event:
-    """The first signal lets open events end; a second one ends the process at once."""
-    stop = threading.Event()
-
-    def handle(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
-    return stop

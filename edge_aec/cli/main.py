@@ -1,6 +1,7 @@
 """Parses the command line and turns expected failures into one line and an exit code."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -38,7 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # NumPy's thread pool costs more to start than it could ever save on matrices this small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A file name that is not UTF-8 goes out as it came in.
-    sys.stdout.reconfigure(line_buffering=True, errors="surrogateescape")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", line_buffering=True)
     # PortAudio points descriptor 2 at /dev/null while it starts, and can hang there.
     with open(os.dup(2), "w", errors="backslashreplace") as stderr:
         handler = logging.StreamHandler(stderr)

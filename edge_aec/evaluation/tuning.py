@@ -42,7 +42,7 @@ def tune(
 
     # As roots, the sounds cannot start one another, so one pass tries a threshold for each.
     flat = Tree([replace(tree.nodes[node], parent=None) for node in nodes])
-    narrowed = [Scored(c.fine[..., nodes], c.coarse[..., nodes], [], c.samples) for c in clips]
+    narrowed = [clip._replace(fine=clip.fine[..., nodes], sightings=[]) for clip in clips]
 
     def within_budget(thresholds: np.ndarray) -> np.ndarray:
         trial = [

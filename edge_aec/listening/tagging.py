@@ -21,7 +21,8 @@ def tag(path: SourceLike, model: Model | None = None) -> dict[str, float]:
         recent = np.concatenate([recent[-SPAN:], scores.coarse])
         if len(recent) >= SPAN:
             best = np.maximum(best, peak(recent))
-    best = np.maximum(best, peak(recent))
+    if 0 < len(recent) < SPAN:
+        best = peak(recent)
     return dict(zip(model.tree.labels, best.tolist(), strict=True))
 
 

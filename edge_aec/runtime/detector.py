@@ -69,6 +69,6 @@ class Detector:
     def _decode(self, batches: Iterable[Scores], heard: int = sys.maxsize) -> list[Event]:
         events = []
         for scores in batches:
-            events += self._decoder.push(*scores, heard)
+            events += self._decoder.push(scores.fine, scores.sightings, heard)
             self._coarse = scores.coarse[-1]
         return events

@@ -23,6 +23,7 @@ from edge_aec.training.processes import launch
 from edge_aec.training.recipe import Recipe
 
 LOG_EVERY = 50
+_LARGEST_GRADIENT = 20
 KEPT_FRAMES = 11_250  # 15 minutes of scenes stay in the checkpoint
 
 
@@ -109,7 +110,10 @@ class Trainer:
 
     def _update(self) -> None:
         run = self.recipe.run
-        torch.nn.utils.clip_grad_norm_(self.objective.parameters(), 20, error_if_nonfinite=True)
+        if not torch.nn.utils.clip_grad_norm_(
+            self.objective.parameters(), _LARGEST_GRADIENT
+        ).isfinite():
+            raise ConfigError(f"training diverged at step {self.step}; lower the learning rate")
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = run.learning_rate * schedule(self.step, run.steps)
             optimizer.step()
