@@ -110,6 +110,21 @@ def test_a_slow_reader_loses_audio_and_counts_it(usb):
     assert counted >= dropped > 1
 
 
+def test_each_block_completes_a_step_despite_the_resampler(usb):
+    usb.plug_in("USB Mic", 1, hiss(1))
+    script = """if True:
+        import itertools, edge_aec
+        from edge_aec.audio.pcm import Converter
+        converter, heard, waiting = Converter(48_000, 2, 16_000), 0, []
+        blocks = (b for b in edge_aec.Microphone("hw:1").blocks(0.16) if len(b.samples))
+        for block in itertools.islice(blocks, 8):
+            heard += len(converter.push(block.samples))
+            waiting.append(heard % 2560 / 16_000)
+        print(waiting)
+    """
+    assert max(python(script, usb.env)) <= 0.04
+
+
 def test_busy_while_listening_and_free_after_cancelling(usb, alarm):
     usb.plug_in("USB Mic", 1, alarm)
     script = """if True:

@@ -13,10 +13,12 @@ import numpy as np
 from edge_aec.audio import devices
 from edge_aec.audio.ring import Ring
 from edge_aec.errors import DeviceError
+from edge_aec.features import SAMPLE_RATE
 
-_RATES = (16_000, 48_000, 44_100, 32_000, 96_000, 22_050, 8_000)  # cheapest to resample first
+_RATES = (SAMPLE_RATE, 48_000, 44_100, 32_000, 96_000, 22_050, 8_000)  # best first
 _MOST_CHANNELS = 8  # more means a sound server, which offers any number
 _DEVICE_UNAVAILABLE = -9985
+_RESAMPLER_LAG = 0.04  # seconds, at most, from 44.1 or 48 kHz
 _CLOSE_SECONDS = 1.0
 _STALE_SECONDS = 5.0  # more than any driver can have buffered
 
@@ -31,7 +33,7 @@ class Capture:
         self.opened: Future[None] = Future()
         self.inputs: list[devices.Device] = []
         self._wanted, self._block_seconds, self._ring_seconds = wanted, block_seconds, ring_seconds
-        self.stale = False
+        self.stale, self._trim = False, 0
         self._recent: deque[bytes] = deque(maxlen=16)
         self._ahead = 0.0
         self._closing = threading.Event()
@@ -85,10 +87,14 @@ class Capture:
             **settings,
             dtype="float32",
             blocksize=round(self._block_seconds * rate),
-            latency=4 * self._block_seconds,  # room in the driver's buffer; it adds no delay
+            latency=3 * self._block_seconds,  # with more, ALSA delivers two blocks at a time
             callback=self._receive,
         )
         self.rate, self.ring = rate, Ring(round(self._ring_seconds * rate), channels)
+        # The resampler holds back the end of each block. With a short first block, that is the
+        # start of the next step, and no step has to wait a whole block for its last samples.
+        if rate != SAMPLE_RATE:
+            self._trim = max(0, stream.blocksize - round(_RESAMPLER_LAG * rate))
         self._last_block = time.monotonic()
         try:
             stream.start()
@@ -111,4 +117,5 @@ class Capture:
         self._last_block = now
         self._recent.append(sample)
         if not self.stale:
-            self.ring.write(frames, lost)
+            self.ring.write(frames[self._trim :], lost)
+            self._trim = 0
