@@ -1,7 +1,7 @@
 """Static int8 for the convolutions, dynamic int8 for the LSTM and the dense layers.
 
 The dense layers see rare values fifty times their usual size, which no fixed scale serves.
-The first convolution, the state, the features and the tree's product stay float.
+The first two convolutions, the state, the features and the tree's product stay float.
 """
 
 import logging
@@ -19,6 +19,7 @@ from edge_aec.runtime.onnx_backend import onnxruntime, tensor_names
 
 Feed = dict[str, Floats]
 _CALIBRATION_STRIDE = 3
+_FLOAT_LAYERS = 2
 
 
 def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
@@ -47,7 +48,7 @@ def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
             Reader(),
             quant_format=quantization.QuantFormat.QOperator,
             op_types_to_quantize=["Conv", "Relu"],
-            nodes_to_exclude=_first_layer(graph),
+            nodes_to_exclude=_first_layers(graph),
             activation_type=quantization.QuantType.QUInt8,
             **common,
         )
@@ -69,7 +70,8 @@ def check_int8(model: onnx.ModelProto) -> None:
     types = {tensor.name: tensor.data_type for tensor in model.graph.initializer}
     recurrent = [node for node in model.graph.node if "LSTM" in node.op_type]
     weights = {types.get(name) for node in recurrent for name in node.input[1:3]}
-    if weights != {onnx.TensorProto.INT8} or sum(n.op_type == "Conv" for n in model.graph.node) > 1:
+    floats = sum(node.op_type == "Conv" for node in model.graph.node)
+    if weights != {onnx.TensorProto.INT8} or floats > _FLOAT_LAYERS:
         raise ModelError("some weights stayed float; install the onnxruntime of the `export` extra")
 
 
@@ -89,9 +91,9 @@ def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]
         state = session.run(outputs, feed)[2:]
 
 
-def _first_layer(model: onnx.ModelProto) -> list[str]:
-    """Its 256 weights see the absolute level, so rounding them costs more than all the rest."""
-    return [next(n.name for n in model.graph.node if n.op_type == op) for op in ("Conv", "Relu")]
+def _first_layers(model: onnx.ModelProto) -> list[str]:
+    """They see the absolute level, so rounding their few weights costs more than all the rest."""
+    return [n.name for n in model.graph.node if n.op_type in ("Conv", "Relu")][: 2 * _FLOAT_LAYERS]
 
 
 def _tree_products(model: onnx.ModelProto) -> list[onnx.NodeProto]:
