@@ -23,6 +23,7 @@ class _Limits(NamedTuple):
 
     threshold: float
     keep: float  # the share of the running mean that survives a frame
+    rivals: list[tuple[int, float]]
     shortest: int
     patience: int
     memory: int  # how long a run that is not an event yet survives unheard
@@ -68,7 +69,8 @@ class Decoder:
     def _convert(self, rule: Rule, is_parent: bool) -> _Limits:
         keep = math.exp(-self._frame / max(rule.smoothing * self._rate, 1))
         seconds = rule.shortest, PATIENCE * is_parent, min(rule.gap, 2 * rule.smoothing), rule.gap
-        return _Limits(rule.threshold, keep, *(round(x * self._rate) for x in seconds))
+        rivals = [(self._tree.index(label), share) for label, share in rule.rivals]
+        return _Limits(rule.threshold, keep, rivals, *(round(x * self._rate) for x in seconds))
 
     def push(
         self, fine: Floats, sightings: Sequence[Sighting] = (), heard: int = sys.maxsize
@@ -130,6 +132,8 @@ class Decoder:
                 if end - run.offset > limits.gap and not run.open_children:
                     self._end(node, now, out)
                 continue
+            for rival, share in limits.rivals:
+                score -= share * scores.item(rival)
             run.mean = score + (run.mean - score) * limits.keep
             if run.due is None:
                 if run.mean >= limits.threshold and run.offset - run.onset >= limits.shortest:

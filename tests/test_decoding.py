@@ -85,6 +85,13 @@ def test_a_short_pause_does_not_end_an_event(model, resumes, count):
     assert len(ends(decode(model, values))) == count
 
 
+@pytest.mark.parametrize(("door", "cat", "count"), [(0.6, 0, 1), (0.6, 1, 0), (0.9, 1, 1)])
+def test_a_sound_must_be_clearer_beside_its_rival(model, door, cat, count):
+    rules = {"door": Rule(default=True, smoothing=0, rivals=(("cat", 0.3),))}
+    events = decode(model, scores(30, door=(2, 9, door), cat=(0, 29, cat)), rules)
+    assert [label for label, *_ in ends(events)].count("door") == count
+
+
 def test_a_pattern_starts_an_event_from_its_first_pulse(model):
     events = decode(model, scores(40), sightings=[Sighting(9, TREE.index("cat"), 1.0)])
     assert ends(events) == [("cat", 0.6, 1.52), ("animal", 0.6, 1.52)]

@@ -111,7 +111,8 @@ class Capture:
         # A digital tone repeats too, but it keeps time.
         if sample in self._recent:
             self._ahead += count / self.rate - (now - self._last_block)
-            self.stale |= self._ahead > _STALE_SECONDS or (status.input_overflow and frames.any())
+            if self._ahead > _STALE_SECONDS or (status.input_overflow and frames.any()):
+                self.stale = True
         else:
             self._ahead = 0.0
         self._last_block = now

@@ -46,9 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         handler = logging.StreamHandler(stderr)
         wipe = "\r\x1b[K" if stderr.isatty() else ""  # the status line may be showing
         handler.setFormatter(logging.Formatter(f"{wipe}edge-aec: %(message)s"))
-        log.addHandler(handler)
+        log.handlers, log.propagate = [handler], False
         log.setLevel(logging.INFO)
-        log.propagate = False
         return _run(options)
 
 

@@ -41,18 +41,17 @@ def tune(
     allowed = hours * [budget.false_per_hour for budget in budgets.values()]
 
     # As roots, the sounds cannot start one another, so one pass tries a threshold for each.
-    flat = Tree([replace(tree.nodes[node], parent=None) for node in nodes])
-    narrowed = [clip._replace(fine=clip.fine[..., nodes], sightings=[]) for clip in clips]
+    flat = Tree([replace(node, parent=None) for node in tree.nodes])
+    unaided = [clip._replace(sightings=[]) for clip in clips]  # no threshold governs a pattern
 
     def within_budget(thresholds: np.ndarray) -> np.ndarray:
-        trial = [
-            replace(rules[node], default=True, alone=True, threshold=threshold)
-            for node, threshold in zip(nodes, thresholds.tolist(), strict=True)
-        ]
+        trial = [replace(rule, default=False) for rule in rules]
+        for node, threshold in zip(nodes, thresholds.tolist(), strict=True):
+            trial[node] = replace(rules[node], default=True, alone=True, threshold=threshold)
         counts = np.zeros(wrong.shape)
-        for clip, events in enumerate(decode(Decoder(model.spec, flat, trial, ""), narrowed)):
+        for clip, events in enumerate(decode(Decoder(model.spec, flat, trial, ""), unaided)):
             for event in events:
-                counts[clip, flat.index(event.label)] += 1
+                counts[clip, nodes.index(tree.index(event.label))] += 1
         return np.asarray((counts * wrong).sum(axis=0) <= allowed)
 
     low = np.array([rules[node].threshold for node in nodes])

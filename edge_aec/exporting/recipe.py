@@ -29,7 +29,8 @@ class ExportRecipe(Settings, frozen=True):
 
     def rules_for(self, tree: Tree) -> tuple[Rule, ...]:
         """Without rules every sound reports; with them, the default ones and their ancestors."""
-        tree.mask([*self.rules, *self.budgets])
+        rivals = [label for rule in self.rules.values() for label, _ in rule.rivals]
+        tree.mask([*self.rules, *self.budgets, *rivals])  # raises on an unknown label
         if not self.rules:
             return (Rule(default=True),) * len(tree)
         defaults = tree.mask(label for label, rule in self.rules.items() if rule.default)
