@@ -23,6 +23,7 @@ class _Limits(NamedTuple):
 
     threshold: float
     keep: float  # the share of the running mean that survives a frame
+    pulsed: bool
     rivals: list[tuple[int, float]]
     shortest: int
     patience: int
@@ -70,7 +71,9 @@ class Decoder:
         keep = math.exp(-self._frame / max(rule.smoothing * self._rate, 1))
         seconds = rule.shortest, PATIENCE * is_parent, min(rule.gap, 2 * rule.smoothing), rule.gap
         rivals = [(self._tree.index(label), share) for label, share in rule.rivals]
-        return _Limits(rule.threshold, keep, rivals, *(round(x * self._rate) for x in seconds))
+        return _Limits(
+            rule.threshold, keep, rule.pulsed, rivals, *(round(x * self._rate) for x in seconds)
+        )
 
     def push(
         self, fine: Floats, sightings: Sequence[Sighting] = (), heard: int = sys.maxsize
@@ -134,7 +137,8 @@ class Decoder:
                 continue
             for rival, share in limits.rivals:
                 score -= share * scores.item(rival)
-            run.mean = score + (run.mean - score) * limits.keep
+            if run.offset == end or not limits.pulsed:
+                run.mean = score + (run.mean - score) * limits.keep
             if run.due is None:
                 if run.mean >= limits.threshold and run.offset - run.onset >= limits.shortest:
                     run.due = end + limits.patience

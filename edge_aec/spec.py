@@ -26,6 +26,7 @@ class Rule(Settings, frozen=True, omit_defaults=True):
     alone: bool = True  # false for a mere grouping, which starts only with a child
     threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.5
     smoothing: Seconds = 0.15  # the time constant of the running mean that meets the threshold
+    pulsed: bool = False  # the mean holds through pauses, which are part of the sound
     # Sounds that it is mistaken for, and the share of their score that counts against it.
     rivals: tuple[tuple[str, Annotated[float, Meta(ge=0, le=1)]], ...] = ()
     shortest: Seconds = 0.16

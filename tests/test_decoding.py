@@ -92,6 +92,13 @@ def test_a_sound_must_be_clearer_beside_its_rival(model, door, cat, count):
     assert [label for label, *_ in ends(events)].count("door") == count
 
 
+@pytest.mark.parametrize(("pulsed", "count"), [(False, 0), (True, 1)])
+def test_pauses_do_not_count_against_a_pulsed_sound(model, pulsed, count):
+    beeps = sum(scores(100, door=(first, first + 5, 0.9)) for first in range(2, 90, 12))
+    rules = {"door": Rule(default=True, threshold=0.7, smoothing=1.2, pulsed=pulsed)}
+    assert len(ends(decode(model, beeps, rules))) == count
+
+
 def test_a_pattern_starts_an_event_from_its_first_pulse(model):
     events = decode(model, scores(40), sightings=[Sighting(9, TREE.index("cat"), 1.0)])
     assert ends(events) == [("cat", 0.6, 1.52), ("animal", 0.6, 1.52)]
@@ -101,6 +108,7 @@ RULES = st.builds(
     Rule,
     default=st.just(True),
     alone=st.booleans(),
+    pulsed=st.booleans(),
     threshold=st.floats(0.05, 0.95),
     smoothing=st.floats(0, 0.5),
     shortest=st.floats(0, 0.4),
