@@ -1,5 +1,6 @@
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def test_any_cutting_gives_identical_events(scene, rate, cuts):
     stereo = np.stack([mono, mono // 2], axis=1)
     data, detector, events = stereo.tobytes(), Detector(None, rate, 2), []
     edges = [0, *sorted(int(cut * len(data)) for cut in cuts), len(data)]
-    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for start, end in pairwise(edges):
         events += detector.push(data[start:end])  # even in the middle of a sample
     assert events + detector.flush() == hear(stereo, rate) != []
 

@@ -5,12 +5,11 @@ from typing import BinaryIO
 
 import av
 
-from edge_aec.audio.source import Block
+from edge_aec.audio.source import BLOCK_VALUES, Block
 from edge_aec.errors import AudioError
 
 # Containers only: a playlist dressed as a recording must not make FFmpeg open anything else.
 _FORMATS = "wav,w64,flac,ogg,mp3,aac,mov,aiff,au,caf,matroska,asf,amr,g722,ac3,wv,ape,mpegts,avi"
-_BLOCK_VALUES = 1 << 17
 _MARGIN_SECONDS = 0.25  # encoders pad and trim
 
 
@@ -61,7 +60,7 @@ def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
         if setup != (now := (frame.format.name, frame.layout.name, frame.sample_rate)):
             yield from map(_block, resampler.resample(None))
             setup, rate = now, rate or frame.sample_rate
-            size = _BLOCK_VALUES // frame.layout.nb_channels
+            size = BLOCK_VALUES // frame.layout.nb_channels
             resampler = av.AudioResampler("flt", frame.layout, rate, size)
         frame.pts = None
         yield from map(_block, resampler.resample(frame))

@@ -6,12 +6,11 @@ from functools import partial
 from io import BufferedReader
 
 from edge_aec.audio import wav
-from edge_aec.audio.source import Block, explain_failures
+from edge_aec.audio.source import BLOCK_VALUES, Block, explain_failures
 
 _COMMON = ".wav .flac .mp3 .ogg .opus .m4a "
 _RARE = ".3gp .aac .aif .aifc .aiff .amr .au .caf .g722 .m4b .mka .mp4 .oga .rf64 .w64 .webm .wma"
 SUFFIXES = frozenset((_COMMON + _RARE).split())  # what is taken from a folder
-_BLOCK_VALUES = 1 << 17
 _UNKNOWN_LENGTH = (1 << 63) - 1
 _LARGEST_OGG_PAGE = 65_307
 
@@ -55,7 +54,7 @@ class AudioFile:
         with sound:
             if sound.frames == _UNKNOWN_LENGTH:
                 return False
-            size, left = _BLOCK_VALUES // sound.channels, sound.frames
+            size, left = BLOCK_VALUES // sound.channels, sound.frames
             try:
                 while len(samples := sound.read(size, "float32", always_2d=True)):
                     left -= len(samples)

@@ -18,6 +18,7 @@ class Block(NamedTuple):
     dropped: int = 0  # frames lost just before this block
 
 
+BLOCK_VALUES = 1 << 17  # samples of all channels in a block of a decoded file
 # A source that has to wait yields NOTHING_YET this often, so that its listener can be stopped.
 POLL_SECONDS = 0.25
 NOTHING_YET = Block(np.zeros((0, 1), np.float32), SAMPLE_RATE)
