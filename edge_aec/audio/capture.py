@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from edge_aec.audio import devices
+from edge_aec.audio.pcm import MAX_AMPLITUDE
 from edge_aec.audio.ring import Ring
 from edge_aec.errors import DeviceError
 from edge_aec.features import SAMPLE_RATE
@@ -115,6 +116,8 @@ class Capture:
                 self.stale = True
         else:
             self._ahead = 0.0
+        if not np.abs(frames).max() <= MAX_AMPLITUDE:  # a buffer that the device never filled
+            self.stale = True
         self._last_block = now
         self._recent.append(sample)
         if not self.stale:

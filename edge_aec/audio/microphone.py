@@ -50,7 +50,7 @@ class Microphone:
             if waited >= STALL_SECONDS:
                 raise self._stalled(f"no audio for {STALL_SECONDS:.0f} s", capture)
             if capture.stale:
-                raise self._stalled("it repeats old audio", capture)
+                raise self._stalled("it gives old or invalid audio", capture)
             self.dropped += dropped / capture.rate
             yield Block(samples, capture.rate, dropped)
 
