@@ -4,29 +4,26 @@ Usage: python -m bench.card CORPUS DEBIAN_AUDIO YAMNET [MODEL]
 """
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from bench import measures
 from bench.contenders import Ours, Yamnet
+from bench.markdown import table
 from edge_aec import Model
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
-from edge_aec.data.manifest import Clip, LabelMap, read_manifest
+from edge_aec.data.clip import Clip
+from edge_aec.data.labels import LabelMap
+from edge_aec.data.manifest import read_manifest
 from edge_aec.evaluation.clip_scores import frame_peaks
 from edge_aec.evaluation.home_classes import HomeClass, average_precisions, read_classes
 from edge_aec.features import SAMPLE_RATE, Floats
 
 INDOORS = {"household", "water", "appliance", "footsteps", "clapping", "wind", "thunder", "fire"}
 ELSEWHERE = "Farm animals, tools, traffic, clocks"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(f"{x:.3f}" if isinstance(x, float) else str(x) for x in row), "|")
-    print(flush=True)
 
 
 def negatives(

@@ -8,7 +8,7 @@ import numpy as np
 from bench.contenders import Contender, Report
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
-from edge_aec.data.manifest import Clip
+from edge_aec.data.clip import Clip
 from edge_aec.data.synthesis import tones
 from edge_aec.evaluation.alarm_trials import trial
 from edge_aec.evaluation.home_classes import HomeClass, average_precisions

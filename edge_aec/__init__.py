@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from edge_aec.runtime.detector import Detector
     from edge_aec.runtime.model import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AudioError",
     "ConfigError",

@@ -52,14 +52,8 @@ class Tree:
         """Read a tree file; by default, the household tree."""
         path = path or ASSETS / "tree.toml"
         file = read_toml(path, _TreeFile)
-        nodes = [
-            msgspec.structs.replace(
-                node, label=label, name=node.name or label.replace("_", " ").capitalize()
-            )
-            for label, node in file.nodes.items()
-        ]
         try:
-            return cls(nodes, file.credit)
+            return cls(named(file.nodes), file.credit)
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from error
 
@@ -82,6 +76,20 @@ class Tree:
     def with_descendants(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         return np.asarray(self.on_path[:, mask].any(axis=1))
 
+    @property
+    def parents(self) -> list[int]:
+        """The index of each node's parent; -1 for a root."""
+        return [self._index[node.parent] if node.parent else -1 for node in self.nodes]
+
+    @property
+    def siblings(self) -> NDArray[np.bool_]:
+        """Whether two nodes have one parent. A node is its own sibling, and so are all roots."""
+        return np.asarray(np.equal.outer(self.parents, self.parents))
+
+    @property
+    def leaves(self) -> NDArray[np.bool_]:
+        return np.asarray(self.on_path.sum(axis=0) == 1)
+
     def deepest(self, scores: Mapping[str, float]) -> list[str]:
         """The given labels that have no descendant among them, highest score first."""
         above = {ancestor for label in scores for ancestor in self.paths[label][:-1]}
@@ -90,6 +98,16 @@ class Tree:
     def describe(self, label: str) -> str:
         """`bark` as `Animal > Dog > Bark`."""
         return " > ".join(self.nodes[self._index[step]].name for step in self.paths[label])
+
+
+def named(nodes: Mapping[str, Node]) -> list[Node]:
+    """Nodes as a file lists them: under their slugs, which also give any missing names."""
+    return [
+        msgspec.structs.replace(
+            node, label=label, name=node.name or label.replace("_", " ").capitalize()
+        )
+        for label, node in nodes.items()
+    ]
 
 
 def _depth_first(nodes: Sequence[Node]) -> tuple[Node, ...]:

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import msgspec.inspect
@@ -18,7 +18,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Base of every record that users write by hand."""
 
 
-def read_toml(path: Path, schema: type[T], newest_format: int = 1) -> T:
+def read_toml(path: Path, schema: type[T]) -> T:
+    return convert(load_toml(path), schema, path)
+
+
+def load_toml(path: Path, newest_format: int = 1) -> dict[str, Any]:
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -28,18 +32,25 @@ def read_toml(path: Path, schema: type[T], newest_format: int = 1) -> T:
     version = document.get("format", 1)
     if isinstance(version, int) and version > newest_format:
         raise ConfigError(f"{path}: format {version} is newer than this release; upgrade edge-aec")
+    return document
+
+
+def convert(document: dict[str, Any], schema: type[T], origin: object) -> T:
     try:
         return msgspec.convert(document, schema)
     except msgspec.ValidationError as error:
         unknown = re.search(r"unknown field `(.*?)`", str(error))
-        hint = suggest(unknown[1], _keys(msgspec.inspect.type_info(schema))) if unknown else ""
-        raise ConfigError(f"{path}: {error}{hint}; correct the file") from error
+        hint = suggest(unknown[1], keys(msgspec.inspect.type_info(schema))) if unknown else ""
+        raise ConfigError(f"{origin}: {error}{hint}; correct it") from error
 
 
-def _keys(info: msgspec.inspect.Type) -> Iterator[str]:
+def keys(info: msgspec.inspect.Type) -> Iterator[str]:
     if isinstance(info, msgspec.inspect.StructType):
         for field in info.fields:
             yield field.encode_name
-            yield from _keys(field.type)
+            yield from keys(field.type)
     elif isinstance(info, msgspec.inspect.DictType):
-        yield from _keys(info.value_type)
+        yield from keys(info.value_type)
+    elif isinstance(info, msgspec.inspect.UnionType):
+        for member in info.types:
+            yield from keys(member)

@@ -9,6 +9,7 @@ from edge_aec.audio.source import read_all
 from edge_aec.data import demo
 from edge_aec.data.manifest import read_manifest
 from tests.helpers import SHARED
+from tests.projects import make_project
 from tests.rig import microphones
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -39,10 +40,15 @@ def scene_file(scene, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def corpus():
+def shared():
     if not (SHARED / "corpus").is_dir():
-        pytest.skip("needs the real recordings in ../shared/corpus")
-    return SHARED / "corpus"
+        pytest.skip("needs the real recordings and published tables in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def corpus(shared):
+    return shared / "corpus"
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +67,8 @@ def alsa_plugin(tmp_path_factory):
 @pytest.fixture
 def usb(alsa_plugin, tmp_path):
     return microphones.UsbMicrophones(alsa_plugin, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    return make_project(tmp_path_factory.mktemp("project"))

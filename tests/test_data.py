@@ -4,7 +4,8 @@ import pytest
 from edge_aec import ConfigError
 from edge_aec.data import synthesis
 from edge_aec.data.bank import Sound
-from edge_aec.data.manifest import LabelMap, read_manifest
+from edge_aec.data.labels import LabelMap
+from edge_aec.data.manifest import read_manifest
 from edge_aec.data.recipe import DataRecipe, SceneRecipe
 from edge_aec.data.scenes import SceneMixer
 from edge_aec.data.takes import Order

@@ -6,8 +6,8 @@ import sys
 import msgspec
 
 from edge_aec.exporting.recipe import ExportRecipe
-from edge_aec.ontology import Tree
-from edge_aec.settings import read_toml
+from edge_aec.ontology import Node, Tree
+from edge_aec.settings import keys, read_toml
 from edge_aec.training.recipe import Recipe
 from tests.helpers import ROOT
 
@@ -33,9 +33,9 @@ def test_the_example_tree_loads(tmp_path):
 
 
 def test_every_recipe_key_is_documented():
-    page, tables = (ROOT / "docs/training.md").read_text(), msgspec.to_builtins(Recipe()).values()
-    keys = [key for table in tables if isinstance(table, dict) for key in table]
-    assert [key for key in keys if f"`{key}`" not in page] == []
+    page = (ROOT / "docs/recipes.md").read_text()
+    wanted = {*keys(msgspec.inspect.type_info(Recipe))} - {*Node.__struct_fields__}
+    assert [key for key in wanted if not re.search(rf"[`.[]{key}[]`]", page)] == []
 
 
 def test_the_model_card_lists_every_source(model):

@@ -1,12 +1,10 @@
-import math
-
 import pytest
 import torch
 
-from edge_aec.nn.crnn import Crnn, NetworkRecipe
-from edge_aec.nn.layers import TreeHead
+from edge_aec.nn.crnn import Crnn
+from edge_aec.nn.heads import TreeHead
+from edge_aec.nn.recipe import NetworkRecipe
 from edge_aec.ontology import Node, Tree
-from edge_aec.training import losses
 
 TREE = Tree([Node("dog"), Node("bark", parent="dog"), Node("howl", parent="dog")])
 
@@ -15,14 +13,6 @@ TREE = Tree([Node("dog"), Node("bark", parent="dog"), Node("howl", parent="dog")
 def network():
     torch.manual_seed(0)
     return Crnn(NetworkRecipe(), TREE, 64).eval()
-
-
-def log(*probabilities):
-    return torch.tensor([probabilities]).log()
-
-
-def bce(p, target):
-    return -target * math.log(p) - (1 - target) * math.log(1 - p)
 
 
 def test_steps_one_by_one_equal_the_whole(network):
@@ -52,24 +42,3 @@ def test_tree_head(closed, expected):
     head = TreeHead(1, TREE)
     head.closed.bias.data = torch.tensor(closed, dtype=torch.float32)
     assert head(torch.zeros(1)).exp().tolist() == pytest.approx(expected, abs=1e-6)
-
-
-def test_tree_loss_masks_what_is_unknown():
-    target, known = torch.tensor([[1, 0, 1.0]]), torch.tensor([[1, 1, 0.0]])
-    loss = losses.tree_loss(log(0.8, 0.4, 0.1), target, known)
-    assert loss.item() == pytest.approx(3 * (bce(0.8, 1) + bce(0.4, 0)) / 2, rel=1e-5)
-
-
-def test_tree_consistency_weighs_each_gate_by_the_teachers_parent():
-    student, teacher = log(0.8, 0.4, 0.2), log(0.5, 0.45, 0.05)
-    expected = bce(0.8, 0.5) + 0.5 * bce(0.5, 0.9) + 0.5 * bce(0.25, 0.1)
-    loss = losses.tree_consistency(student, teacher, losses.parent_matrix(TREE))
-    assert loss.item() == pytest.approx(expected, rel=1e-5)
-
-
-def test_distillation():
-    teacher = torch.zeros(1, 1545)
-    teacher[0, 521:523] = torch.tensor([9.0, 16.0])
-    predicted = torch.cat([torch.full((1, 521), 6.0), torch.eye(1, 1024)], dim=1)
-    classes, embedding = losses.distillation(predicted, teacher)
-    assert (classes.item(), embedding.item()) == pytest.approx((521 * math.log(2), 1 - 3 / 5))

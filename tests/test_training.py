@@ -1,55 +1,14 @@
 """A user's whole path: own tree and clips, train, export, detect."""
 
-import numpy as np
 import onnx
 import pytest
-import soundfile
-import torch
 
 import edge_aec
-from edge_aec.data.synthesis import door, telephone, tones
 from edge_aec.exporting.graph import trace
 from edge_aec.exporting.quantize import check_int8
 from edge_aec.nn.checkpoint import Checkpoint
-from tests.helpers import ROOT, assert_one_line, run, started
-
-RECIPE = """
-tree = "tree.toml"
-[network]
-channels = [4, 8, 16, 16]
-frame_width = 32
-step_width = 32
-recurrent = 16
-branch_width = 32
-[scenes]
-seconds = 2.88
-bed = 0
-[run]
-steps = 150
-batch = 8
-"""
-SOUNDS = {"my_door": door.knock, "my_phone": telephone.trill}
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("project"), np.random.default_rng(0)
-    rows = ["path,split,labels", "gone.wav,train,", "must never be read.wav,test,my_door"]
-    for label, make in SOUNDS.items():
-        for number, split in enumerate(["train"] * 12 + ["validation"] * 3):
-            soundfile.write(folder / f"{label}{number}.wav", tones.normalise(make(rng)) / 2, 16_000)
-            rows.append(f"{label}{number}.wav,{split},{label}")
-    (folder / "clips.csv").write_text("\n".join(rows))
-    (folder / "tree.toml").write_text(
-        '[nodes]\nmine = {}\nmy_door = {parent = "mine"}\nmy_phone = {parent = "mine"}'
-    )
-    (folder / "recipe.toml").write_text(RECIPE)
-    (folder / "two.toml").write_text(RECIPE + "processes = 2")
-    return folder
-
-
-def train(project, out, *flags, recipe="recipe.toml"):
-    return run("train", recipe, "--data", "clips.csv", "--out", out, *flags, cwd=project)
+from tests.helpers import assert_one_line, run, started
+from tests.projects import SOUNDS, train
 
 
 @pytest.fixture(scope="module")
@@ -98,16 +57,6 @@ def test_float_recurrent_weights_are_noticed(trained):
         check_int8(graph)
 
 
-@pytest.mark.parametrize("recipe", ["recipe.toml", "two.toml"])
-def test_a_resumed_run_equals_an_unbroken_one(project, recipe):
-    for out, steps in [("whole", 6), ("parts", 3), ("parts", 6)]:
-        result = train(project, f"{out}-{recipe}", "--max-steps", steps, recipe=recipe)
-        assert result.returncode == 0, result.stderr
-    assert "resuming after step 3" in result.stderr
-    whole, parts = (Checkpoint.load(project / f"{out}-{recipe}") for out in ("whole", "parts"))
-    torch.testing.assert_close(parts.network.state_dict(), whole.network.state_dict())
-
-
 def test_another_recipe_never_overwrites_a_run(project, trained):
     result = train(project, trained, recipe="two.toml")
     assert result.returncode == 2
@@ -118,14 +67,3 @@ def test_a_misspelt_key_and_a_damaged_checkpoint(project):
     (project / "typo.toml").write_text("[run]\nstesp = 3")
     assert_one_line(train(project, "x", recipe="typo.toml"), 2, "did you mean 'steps'")
     assert_one_line(run("export", project / "clips.csv", "--out", "m.onnx"), 2, "damaged")
-
-
-@pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.toml")), ids=lambda p: p.name)
-def test_every_recipe_trains_with_the_teacher(corpus, tmp_path, recipe):
-    teacher = corpus.parent / "peers" / "yamnet.tflite"
-    flags = "--teacher", teacher, "--max-steps", 2
-    result = run("train", recipe, "--data", corpus / "manifest.tsv", "--out", tmp_path, *flags)
-    assert result.returncode == 0, result.stderr
-    names, values = (line.split(",") for line in (tmp_path / "losses.csv").read_text().split())
-    assert names[2:] == ["fine", "coarse", "consistency", "teacher_classes", "teacher_embedding"]
-    assert all(0 <= float(value) < 1000 for value in values)

@@ -1,7 +1,7 @@
 """An audio file as a source, streamed in constant memory."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from functools import partial
 from io import BufferedReader
 
@@ -64,6 +64,22 @@ class AudioFile:
             if left > sound.samplerate // 10:
                 raise EOFError
         return True
+
+
+def audio_under(folder: str | os.PathLike[str]) -> Iterator[str]:
+    """Hidden files are left out: macOS puts a `._name.wav` beside each file that it copies."""
+    unreadable: list[OSError] = []
+    walked = {os.path.realpath(folder)}
+    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
+        visible, folders[:] = sorted(name for name in folders if not name.startswith(".")), []
+        for name in visible:  # data sets are often linked in, and links can form a loop
+            if (real := os.path.realpath(os.path.join(parent, name))) not in walked:
+                walked.add(real)
+                folders.append(name)
+        for name in sorted(names):
+            if os.path.splitext(name)[1].lower() in SUFFIXES and not name.startswith("."):
+                yield os.path.join(parent, name)
+    yield from (error.filename for error in unreadable)  # opening each gives the reason
 
 
 def _inspect_ogg(file: BufferedReader) -> tuple[bool, bool]:

@@ -1,6 +1,7 @@
 """What every source of audio offers."""
 
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple, Protocol
 
@@ -57,9 +58,27 @@ def explain_failures(blocks: Generator[Block, None, None]) -> Generator[Block, N
 
 def read_all(source: Source) -> Floats:
     """A whole finite source as 16 kHz mono."""
-    converter, parts = None, []
+    return next(read_parts(source, sys.maxsize), np.zeros(0, np.float32))
+
+
+def read_parts(source: Source, size: int) -> Iterator[Floats]:
+    """A finite source as 16 kHz mono, `size` samples at a time; the last part may be shorter."""
+    waiting, count = [], 0
+    for samples in _converted(source):
+        waiting.append(samples)
+        if (count := count + len(samples)) >= size:
+            *whole, rest = np.split(np.concatenate(waiting), range(size, count + 1, size))
+            yield from whole
+            waiting, count = [rest], len(rest)
+    if count:
+        yield np.concatenate(waiting)
+
+
+def _converted(source: Source) -> Iterator[Floats]:
+    converter = None
     for block in source.blocks(POLL_SECONDS):
         if len(block.samples):
             converter = converter or Converter(block.rate, 1, SAMPLE_RATE)
-            parts.append(converter.push(block.samples))
-    return np.concatenate([*parts, converter.flush()]) if converter else np.zeros(0, np.float32)
+            yield converter.push(block.samples)
+    if converter:
+        yield converter.flush()

@@ -4,10 +4,10 @@ import argparse
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from edge_aec.audio.files import SUFFIXES, AudioFile
+from edge_aec.audio.files import AudioFile, audio_under
 from edge_aec.audio.pipe import Pipe
 from edge_aec.audio.source import Source
 from edge_aec.errors import AudioError, ConfigError
@@ -27,7 +27,7 @@ def for_each_file(options: argparse.Namespace, job: Callable[[Source], None]) ->
     """The exit code. A bad file is reported and the rest still run."""
     failed = False
     for name in options.files:
-        paths = list(_audio_under(name)) if os.path.isdir(name) else [name]
+        paths = list(audio_under(name)) if os.path.isdir(name) else [name]
         if not paths:
             log.error("%s: no audio files in this folder; name the files themselves", name)
             failed = True
@@ -38,14 +38,3 @@ def for_each_file(options: argparse.Namespace, job: Callable[[Source], None]) ->
                 log.error("%s", error)
                 failed = True
     return int(failed)
-
-
-def _audio_under(folder: str) -> Iterator[str]:
-    """Hidden files are left out: macOS puts a `._name.wav` beside each file that it copies."""
-    unreadable: list[OSError] = []
-    for parent, folders, names in os.walk(folder, onerror=unreadable.append):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if Path(name).suffix.lower() in SUFFIXES and not name.startswith("."):
-                yield os.path.join(parent, name)
-    yield from (error.filename for error in unreadable)  # opening each gives the reason

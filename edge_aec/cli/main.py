@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from edge_aec import __version__
-from edge_aec.cli import detect, devices, export, labels, listen, tag, train
+from edge_aec.cli import detect, devices, evaluate, export, labels, listen, tag, train
 from edge_aec.errors import AudioError, EdgeAecError
 
-COMMANDS = (listen, detect, tag, labels, devices, train, export)
+COMMANDS = (listen, detect, tag, labels, devices, train, evaluate, export)
 log = logging.getLogger("edge_aec")
 
 

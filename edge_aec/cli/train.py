@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from typing import Any
 
 from edge_aec.cli.options import needs_extra
 from edge_aec.errors import ConfigError
@@ -13,10 +14,13 @@ log = logging.getLogger(__name__)
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("recipe", type=Path, metavar="RECIPE", help="a TOML file, such as recipes/home.toml")
-    add("--data", type=Path, action="append", required=True, help="a manifest; may be repeated")
+    several: dict[str, Any] = {"action": "append", "default": []}
+    add("--data", type=Path, required=True, help="a folder or a table; may be repeated", **several)
+    add("--unlabelled", type=Path, metavar="PATH", help="data whose labels are ignored", **several)
+    add("--set", metavar="KEY=VALUE", help="change the recipe, as run.seed=1", **several)
     add("--out", type=Path, required=True, metavar="DIR", help="a run that is there is resumed")
     add("--teacher", type=Path, metavar="PATH", help="yamnet.tflite, to learn from")
-    add("--init", type=Path, metavar="CHECKPOINT", help="start from another run's weights")
+    add("--init", metavar="CHECKPOINT", help="start from another run's weights, or `bundled`")
     add("--cache", type=Path, metavar="DIR", help="for prepared audio (default: OUT/cache)")
     add("--max-steps", type=int, metavar="N", help="stop after this step")
 
@@ -31,6 +35,8 @@ def run(options: argparse.Namespace) -> int:
             options.recipe,
             options.data,
             options.out,
+            unlabelled=options.unlabelled,
+            changes=options.set,
             teacher=options.teacher,
             cache=options.cache,
             init=options.init,

@@ -1,52 +1,62 @@
-"""The manifest: one clip a row, with its source, split and labels."""
+"""The manifest: a clip or one of its events a row, with its source, split and labels."""
 
-import re
-from dataclasses import dataclass
+import csv
+import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from edge_aec.data.table import read_table
-from edge_aec.errors import ConfigError, suggest
-from edge_aec.ontology import Tree
+from edge_aec.data.clip import BACKGROUND, SPLITS, Clip, Span
+from edge_aec.data.labels import split_labels
+from edge_aec.data.table import Table, read_times
+from edge_aec.errors import ConfigError
 
-SPLITS = ("train", "validation", "test", "field")
-
-
-@dataclass(frozen=True)
-class Clip:
-    path: Path
-    source: str
-    split: str
-    labels: tuple[str, ...]  # AudioSet ids or slugs, as written
+COLUMNS = ("path", "labels")
+FILE_NAME = "manifest.tsv"
+_TIMES, _SEGMENT = ("onset", "offset"), ("segment_start", "segment_end")
 
 
 def read_manifest(path: Path) -> list[Clip]:
-    path = path / "manifest.tsv" if path.is_dir() else path
-    clips = []
-    for number, row in read_table(path, ("path", "labels")):
-        split = row.get("split", "train").lower()
+    return read(Table(path / FILE_NAME if path.is_dir() else path))
+
+
+def read(table: Table) -> list[Clip]:
+    clips, timed, path = [], dict[Clip, list[Span]](), table.path
+    for number, row in table.rows(COLUMNS):
+        place, split = f"{path}:{number}", row.get("split", "train").lower()
         if split not in SPLITS:
-            raise ConfigError(f"{path}:{number}: the split is {split!r}; use {', '.join(SPLITS)}")
+            raise ConfigError(f"{place}: the split is {split!r}; use {', '.join(SPLITS)}")
         if not row["path"]:
-            raise ConfigError(f"{path}:{number}: the path is empty; fill it in or delete the row")
-        labels = tuple(filter(None, re.split(r"\s*[,;|]\s*", row["labels"].lower())))
-        audio = path.parent / row["path"].replace("\\", "/")
-        clips.append(Clip(audio, row.get("source") or path.stem, split, labels))
-    return clips
+            raise ConfigError(f"{place}: the path is empty; fill it in or delete the row")
+        labels, source = split_labels(row["labels"]), row.get("source") or path.stem
+        clip = Clip(
+            path.parent / row["path"].replace("\\", "/"),
+            source,
+            split,
+            recording=f"{source}/{row['group']}" if row.get("group") else "",
+            segment=_span(place, row, _SEGMENT),
+        )
+        if times := _span(place, row, _TIMES):
+            timed.setdefault(clip, []).extend(Span(*times, label) for label in labels)
+        else:
+            clips.append(replace(clip, labels=labels))
+    return clips + [clip.timed(events) for clip, events in timed.items()]
 
 
-class LabelMap:
-    """Finds the nodes that a manifest's labels mean."""
+def write_manifest(path: Path, clips: Iterable[Clip]) -> None:
+    """No cell starts as a formula does, so a spreadsheet can open it."""
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file, delimiter="\t", lineterminator="\n")
+        table.writerow(["path", "source", "split", "group", *_SEGMENT, "labels", *_TIMES])
+        for clip in clips:
+            group = clip.recording and hashlib.sha256(ascii(clip.recording).encode()).hexdigest()
+            source, segment = clip.source.lstrip("=+-@ \t\r"), clip.segment or ("", "")
+            shared = [clip.path.absolute(), source, clip.split, group[:16], *segment]
+            weak = BACKGROUND if clip.events == () else ",".join(clip.labels)
+            rows = [(span.label, str(span.onset), str(span.offset)) for span in clip.events or ()]
+            table.writerows([*shared, *row] for row in rows or [(weak, "", "")])
 
-    def __init__(self, tree: Tree) -> None:
-        self._nodes = {node.name.lower(): node.label for node in tree.nodes}
-        for node in tree.nodes:
-            keys = filter(None, (node.label, node.audioset_id, *node.also))
-            self._nodes.update(dict.fromkeys(keys, node.label))
 
-    def __call__(self, clip: Clip) -> tuple[str, ...]:
-        """AudioSet ids outside the tree are passed over; any other unknown label is a mistake."""
-        for label in clip.labels:
-            if label not in self._nodes and not re.fullmatch(r"/[mtg]/\w+", label):
-                hint = suggest(label, self._nodes)
-                raise ConfigError(f"{clip.path}: the label {label!r} is not in the tree{hint}")
-        return tuple(sorted({self._nodes[label] for label in clip.labels if label in self._nodes}))
+def _span(place: str, row: dict[str, str], columns: tuple[str, str]) -> tuple[float, float] | None:
+    cells = [row.get(column, "") for column in columns]
+    return read_times(place, *cells) if any(cells) else None

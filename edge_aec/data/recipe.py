@@ -1,6 +1,6 @@
-"""The `[data]` and `[scenes]` tables of a training recipe."""
+"""The `[data]`, `[scenes]`, `[clips]` and `[augment]` tables of a training recipe."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -20,6 +20,10 @@ class DataRecipe(Settings, frozen=True):
     takes_per_focus_label: Count = 500  # a rare label gets more speeds, to come near this
     label_trust: Share = 0.75  # the target for a labelled sound that the teacher cannot hear
     label_veto: Share = 0.8  # how far a known absence lowers the teacher's score
+    only: tuple[str, ...] = ()  # make a flat model of just these sounds
+    without: tuple[str, ...] = ()  # leave these sounds and their clips out
+    label_fraction: Share = 1.0  # of each label's clips; the others count as unlabelled
+    hold_out: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # of the labelled recordings
 
 
 class SceneRecipe(Settings, frozen=True):
@@ -35,3 +39,23 @@ class SceneRecipe(Settings, frozen=True):
     noise: Share = 0.7
     clipping: Share = 0.1
     gain_db: Annotated[float, Meta(ge=0, le=90)] = 58
+
+
+class ClipRecipe(Settings, frozen=True):
+    """Train on excerpts as they were recorded, and not on mixed scenes."""
+
+    seconds: Annotated[float, Meta(ge=1, le=20.48)] = 10.24
+    unlabelled: Share = 0.5  # of each batch: drawn from all clips, with any labels withheld
+    strong: Share = 0.5  # of the rest, if there are weak and strong labels
+
+
+class AugmentRecipe(Settings, frozen=True):
+    """Changes to the student's features. Each is drawn between nothing and its limit."""
+
+    noise: Annotated[float, Meta(ge=0)] = 0.0  # a standard deviation
+    shift: Share = 0.0  # of the excerpt
+    frequency_mask: Annotated[int, Meta(ge=0, le=64)] = 0  # bins
+    time_masks: tuple[Count, ...] = ()  # the feature frames of each
+    labelled: bool = True  # false leaves labelled excerpts as they are
+    mixup: Literal["off", "labelled", "separate", "together"] = "off"
+    mixup_alpha: Annotated[float, Meta(gt=0)] = 0.2

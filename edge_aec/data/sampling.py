@@ -23,7 +23,7 @@ class Sampler:
         frames = np.array([len(sound.audio) for sound in sounds])
         kinds, origins, focused = [], [], np.zeros(len(sounds), bool)
         for i, sound in enumerate(sounds):
-            labels, origin = sound.order.labels, sound.order.source
+            labels, origin = sound.labels, sound.order.source
             kind = labels[0] if labels else ""
             if labels:
                 found = [x for label in labels for x in tree.paths[label] if x in recipe.focus]

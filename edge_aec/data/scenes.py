@@ -74,8 +74,11 @@ class SceneMixer:
         while at < self.frames:
             sound = draw(rng)
             audio = sound.audio.astype(np.float32)
-            power = np.einsum("ij,ij->i", audio, audio) / FRAME
+            power = np.einsum("ij,ij->i", audio, audio) / FRAME + 1e-6  # a take may be silent
             active = activity(power)
+            if sound.order.events and sound.labels:  # excerpts go to the events, however quiet
+                marked = self._targets.timed(sound, np.arange(len(audio)))[0].any(axis=1)
+                active = np.maximum(0.5 * active, marked)
             length = min(len(audio), int(rng.integers(12, 70)) if longest_gap else self.frames)
             # Half the excerpts keep the take's own beginning; the rest surround a loud frame.
             loud = int(np.argmax(active * rng.random(len(active))))
@@ -104,7 +107,8 @@ class SceneMixer:
             span = slice(layer.at, layer.at + len(layer.power))
             share = 10 * np.log10(layer.power / total[span] + 1e-9)
             scores, open_nodes = self._targets(layer.sound, layer.start + np.arange(len(share)))
-            weight = layer.active * np.clip((share + 20) / 10, 0, 1)
+            active = layer.active if layer.sound.order.events is None else 1
+            weight = active * np.clip((share + 20) / 10, 0, 1)
             np.maximum(target[span], scores * weight[:, None], out=target[span])
             unknown[span] |= open_nodes
             self._add_teacher(teacher, layer, total)

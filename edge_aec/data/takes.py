@@ -5,6 +5,8 @@ They are cached in shards named after their inputs, so a second run prepares onl
 
 import hashlib
 import inspect
+import os
+import tempfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,11 +17,11 @@ import msgspec
 import numpy as np
 import soxr
 
-from edge_aec.audio.files import AudioFile
-from edge_aec.audio.source import read_all
+from edge_aec.audio.source import read_parts
 from edge_aec.data import synthesis, yamnet
-from edge_aec.errors import AudioError
-from edge_aec.features import SAMPLE_RATE, Floats
+from edge_aec.data.clip import PART_SAMPLES, Segment, Span
+from edge_aec.errors import AudioError, printable
+from edge_aec.features import SAMPLE_RATE, FeatureSpec, Floats, Lfbe
 
 CACHE_FORMAT = 1
 FRAME = 1280  # samples in a frame of the targets: 80 ms
@@ -38,6 +40,13 @@ class Order:
     takes: int
     spread: float  # speeds lie within exp(+-spread)
     seed: int = 0
+    events: tuple[Span, ...] | None = None
+    segment: tuple[float, float] | None = None
+    as_recorded: bool = False  # at its own speed and level, with its silences and its features
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.labels) or self.events is not None
 
 
 class Take(msgspec.Struct, array_like=True):
@@ -70,20 +79,37 @@ def shard_name(orders: list[Order], teacher: Path | None) -> str:
         else:
             stamp = str(order.path)
         inputs.append((stamp, order.takes, order.spread, order.seed))
+        if order.segment or order.as_recorded:
+            inputs.append((order.segment, order.as_recorded))
     return hashlib.sha256(repr(inputs).encode()).hexdigest()[:24]
 
 
 def write_shard(orders: list[Order], teacher: Path | None, stem: Path) -> None:
-    """Writes `.audio` (int16), `.teacher` (uint8) and, last, the `.json` index."""
-    index, frame, window = ShardIndex([], []), 0, 0
+    """Writes `.audio` (int16), `.teacher` (uint8), `.features` (float16) and the `.json` index.
+
+    Each appears whole and the index last, so runs that share a cache can prepare it together.
+    """
+    with tempfile.TemporaryDirectory(dir=stem.parent) as folder:
+        index = _write_takes(orders, teacher, Path(folder))
+        Path(folder, "json").write_bytes(msgspec.json.encode(index))
+        for name in ("audio", "teacher", "features", "json"):
+            Path(folder, name).replace(stem.with_suffix(f".{name}"))
+
+
+def _write_takes(orders: list[Order], teacher: Path | None, folder: Path) -> ShardIndex:
+    index, frame, window, lfbe = ShardIndex([], []), 0, 0, Lfbe(FeatureSpec())
     with (
-        stem.with_suffix(".audio").open("wb") as audio,
-        stem.with_suffix(".teacher").open("wb") as scores,
+        (folder / "audio").open("wb") as audio,
+        (folder / "teacher").open("wb") as scores,
+        (folder / "features").open("wb") as features,
     ):
         for number, order in enumerate(orders):
             try:
                 for wave in _render(order):
-                    audio.write((wave * 32767).round().astype("<i2").tobytes())
+                    audio.write((wave.clip(-1, 1) * 32767).round().astype("<i2").tobytes())
+                    if order.as_recorded:  # a stream also starts on its first sample, held
+                        held = np.pad(wave, (lfbe.spec.overlap, 0), "edge")
+                        features.write(lfbe(held).astype("<f2").tobytes())
                     rows = (
                         load_teacher(teacher)(np.pad(0.6 * wave, (LEAD, 2 * LEAD)))
                         if teacher
@@ -93,26 +119,28 @@ def write_shard(orders: list[Order], teacher: Path | None, stem: Path) -> None:
                     index.takes.append(Take(number, frame, len(wave) // FRAME, window, len(rows)))
                     frame, window = frame + len(wave) // FRAME, window + len(rows)
             except AudioError as error:
-                index.unreadable.append(f"{order.path}: {error}")
-    partial = stem.with_suffix(".partial")
-    partial.write_bytes(msgspec.json.encode(index))
-    partial.replace(stem.with_suffix(".json"))
+                index.unreadable.append(printable(f"{order.path}: {error}"))
+    return index
 
 
 def _render(order: Order) -> Iterator[Floats]:
     name = order.path.name if order.path else order.labels[0]
-    rng = np.random.default_rng([zlib.crc32(name.encode()), order.seed])
+    rng = np.random.default_rng([zlib.crc32(os.fsencode(name)), order.seed])
     if order.path is None:
         for _ in range(order.takes):
             yield from _pieces(synthesis.GENERATORS[name](rng).astype(np.float32))
         return
-    recording = read_all(AudioFile(order.path))
-    recording -= recording.mean()
-    yield from _pieces(recording)
-    # One speed from each equal part of the range, so that few takes still span it.
-    for part in range(order.takes - 1):
-        speed = np.exp(order.spread * (2 * (part + rng.random()) / (order.takes - 1) - 1))
-        yield from _pieces(soxr.resample(recording, SAMPLE_RATE * speed, SAMPLE_RATE))
+    for recording in read_parts(Segment(order.path, order.segment), PART_SAMPLES):
+        if order.as_recorded:
+            frames = np.pad(recording, (0, -len(recording) % FRAME), "edge").reshape(-1, FRAME)
+            yield from map(np.ravel, np.array_split(frames, -(-frames.size // MAX_SAMPLES)))
+            continue
+        recording = recording - recording.mean()
+        yield from _pieces(recording)
+        # One speed from each equal part of the range, so that few takes still span it.
+        for part in range(order.takes - 1):
+            speed = np.exp(order.spread * (2 * (part + rng.random()) / (order.takes - 1) - 1))
+            yield from _pieces(soxr.resample(recording, SAMPLE_RATE * speed, SAMPLE_RATE))
 
 
 def _pieces(wave: Floats) -> Iterator[Floats]:

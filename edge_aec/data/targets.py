@@ -12,7 +12,7 @@ from edge_aec.data import yamnet
 from edge_aec.data.bank import Sound
 from edge_aec.data.recipe import DataRecipe
 from edge_aec.data.takes import FRAME, LEAD, SYNTHETIC
-from edge_aec.features import Floats
+from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.ontology import Tree
 
 Mask = NDArray[np.bool_]
@@ -46,6 +46,7 @@ class Targets:
         self._labelled: dict[str, set[str]] = defaultdict(set)
         for sound in sounds:
             self._labelled[sound.order.source].update(sound.order.labels)
+        self._labels = set[str]().union(*self._labelled.values())
         self._labelled[SYNTHETIC] = set(tree.labels)
         self.knowledge = cache(self._knowledge)
         # For each node, the teacher's classes that mean it or something below it.
@@ -58,6 +59,11 @@ class Targets:
         self._taught = np.array([bool(columns) for columns in below])
         self._columns = np.array([c for columns in below for c in columns], int)
         self._starts = np.cumsum([0, *(len(columns) for columns in below if columns)])[:-1]
+
+    @property
+    def labelled(self) -> Mask:
+        """The nodes that some take has a label for, and their ancestors."""
+        return self.tree.with_ancestors(self.tree.mask(self._labels))
 
     def _knowledge(self, source: str, labels: tuple[str, ...]) -> tuple[Mask, Mask]:
         """(present, absent). What is neither is unknown.
@@ -73,6 +79,22 @@ class Targets:
         others = (tree.mask(self._labelled[source]) | self._focus) & ~related
         return present, tree.with_descendants(others)
 
+    def timed(self, sound: Sound, frames: NDArray[np.int64]) -> tuple[Mask, Mask]:
+        """(present, absent) in each frame of a take with strong labels.
+
+        Outside its events it lacks the sounds that its source has labels for, and no others.
+        """
+        tree, order = self.tree, sound.order
+        starts = (sound.origin + frames) * (FRAME / SAMPLE_RATE)
+        ends, given = starts + FRAME / SAMPLE_RATE, np.zeros((len(frames), len(tree)), "f4")
+        for onset, offset, label in order.events or ():
+            if onset < ends.max() and offset > starts.min():
+                given[(ends > onset + 1e-6) & (starts < offset - 1e-6), tree.index(label)] = 1
+        above = tree.on_path.astype(np.float32)
+        present = given @ above > 0
+        others = tree.mask(self._labelled[order.source]) & ~present & ~(given @ above.T > 0)
+        return present, others @ above.T > 0
+
     def heard(self, sound: Sound) -> Floats:
         """The teacher's probabilities: (windows, nodes)."""
         scores = np.zeros((max(1, len(sound.teacher)), len(self.tree)), np.float32)
@@ -83,19 +105,23 @@ class Targets:
         return scores
 
     def __call__(self, sound: Sound, frames: NDArray[np.int64]) -> tuple[Floats, Mask]:
-        """Targets (frames, nodes) for while the take sounds, and the nodes that are unknown."""
+        """Targets (frames, nodes) for while the take sounds, and which of them are unknown."""
         order = sound.order
-        present, absent = self.knowledge(order.source, order.labels)
+        labels = order.labels if order.events is None else ()
+        present, absent = self.knowledge(order.source, labels)
         scores = self.heard(sound)
         # Overlapping windows are shifted views of one sound; their best steadies each.
         scores = (scores + maximum_filter1d(scores, 3, axis=0, mode="nearest")) / 2
-        if order.labels:
+        if labels:
             scores = self._correct(scores, sound, absent)
         place = np.clip((frames + 0.5 - _FIRST_CENTRE) / TEACHER_HOP, 0, len(scores) - 1)
         before, part = place.astype(int), (place % 1).astype(np.float32)[:, None]
         after = np.minimum(before + 1, len(scores) - 1)
-        known = present | absent | self._taught | (self._focus & bool(self.teacher))
-        return scores[before] * (1 - part) + scores[after] * part, ~known
+        scores = scores[before] * (1 - part) + scores[after] * part
+        if order.events is not None:
+            present, absent = self.timed(sound, frames)
+            scores = np.maximum(scores * ~absent, present)
+        return scores, ~(present | absent | self._taught | (self._focus & bool(self.teacher)))
 
     def _correct(self, heard: Floats, sound: Sound, absent: Mask) -> Floats:
         synthetic = sound.order.source == SYNTHETIC

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score
 
-from edge_aec.data.manifest import Clip
+from edge_aec.data.clip import Clip
 from edge_aec.data.table import read_table
 from edge_aec.features import Floats
 

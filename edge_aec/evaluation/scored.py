@@ -35,11 +35,10 @@ def score(model: Model, recordings: Iterable[Floats]) -> Scored:
 
 
 def decode(decoder: Decoder, clips: Sequence[Scored]) -> list[list[Event]]:
-    """The start events of each clip, as `detect` gives them, on one running clock."""
+    """The events of each clip, as `detect` gives them, on one running clock."""
     found, clock = [], 0
     for fine, _, sightings, samples in clips:
         decoder.restart(clock)
         clock += samples
-        events = decoder.push(fine, sightings, clock) + decoder.finish(clock)
-        found.append([event for event in events if event.kind == "start"])
+        found.append(decoder.push(fine, sightings, clock) + decoder.finish(clock))
     return found

@@ -51,7 +51,7 @@ def tune(
         counts = np.zeros(wrong.shape)
         for clip, events in enumerate(decode(Decoder(model.spec, flat, trial, ""), unaided)):
             for event in events:
-                counts[clip, nodes.index(tree.index(event.label))] += 1
+                counts[clip, nodes.index(tree.index(event.label))] += event.kind == "start"
         return np.asarray((counts * wrong).sum(axis=0) <= allowed)
 
     low = np.array([rules[node].threshold for node in nodes])

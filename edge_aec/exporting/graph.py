@@ -10,8 +10,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from edge_aec.nn.crnn import STEP_FEATURES, Crnn
 from edge_aec.nn.layers import Dense
+from edge_aec.nn.network import Network
 from edge_aec.runtime.onnx_backend import onnxruntime, tensor_names
 
 OPSET = 17
@@ -21,7 +21,7 @@ M = TypeVar("M", bound=nn.Module)
 class _Step(nn.Module):
     """The network with flat arguments, giving probabilities."""
 
-    def __init__(self, network: Crnn) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
@@ -30,7 +30,7 @@ class _Step(nn.Module):
         return out.fine.exp(), out.coarse.exp(), *out.state
 
 
-def trace(network: Crnn, bins: int) -> onnx.ModelProto:
+def trace(network: Network, bins: int) -> onnx.ModelProto:
     state = network.initial_state(1)
     inputs, outputs = tensor_names(len(state))
     file = io.BytesIO()
@@ -38,7 +38,7 @@ def trace(network: Crnn, bins: int) -> onnx.ModelProto:
         # The tracing exporter keeps the LSTM's weights as initialisers, where the quantiser looks.
         torch.onnx.export(
             _Step(_fold_norms(copy.deepcopy(network))).eval(),
-            (torch.zeros(1, STEP_FEATURES, bins), *state),
+            (torch.zeros(1, network.step_features, bins), *state),
             file,  # type: ignore[arg-type]
             input_names=inputs,
             output_names=outputs,

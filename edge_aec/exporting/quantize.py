@@ -7,6 +7,7 @@ The first two convolutions, the state, the features and the tree's product stay 
 import logging
 import tempfile
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +94,9 @@ def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]
 
 def _first_layers(model: onnx.ModelProto) -> list[str]:
     """They see the absolute level, so rounding their few weights costs more than all the rest."""
-    return [n.name for n in model.graph.node if n.op_type in ("Conv", "Relu")][: 2 * _FLOAT_LAYERS]
+    nodes = [node for node in model.graph.node if node.op_type in ("Conv", "Relu")]
+    counts = accumulate(node.op_type == "Conv" for node in nodes)
+    return [node.name for node, count in zip(nodes, counts, strict=True) if count <= _FLOAT_LAYERS]
 
 
 def _tree_products(model: onnx.ModelProto) -> list[onnx.NodeProto]:

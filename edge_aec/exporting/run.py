@@ -7,17 +7,19 @@ from pathlib import Path
 import msgspec
 import onnx
 
-from edge_aec.audio.files import AudioFile
-from edge_aec.audio.source import read_all
-from edge_aec.data.manifest import LabelMap, read_manifest
+from edge_aec.audio.source import read_parts
+from edge_aec.data.clip import PART_SAMPLES, Segment
+from edge_aec.data.labels import LabelMap
+from edge_aec.data.readers import read_data
+from edge_aec.data.splits import separate
 from edge_aec.errors import AudioError, ConfigError
 from edge_aec.evaluation.scored import score
 from edge_aec.evaluation.tuning import tune
+from edge_aec.exporting.description import describe
 from edge_aec.exporting.graph import trace
 from edge_aec.exporting.parity import check_parity
 from edge_aec.exporting.quantize import quantize
 from edge_aec.exporting.recipe import ExportRecipe
-from edge_aec.nn import crnn
 from edge_aec.nn.checkpoint import Checkpoint
 from edge_aec.runtime.model import Model
 from edge_aec.settings import read_toml
@@ -30,35 +32,24 @@ def export(
     checkpoint_path: Path,
     out: Path,
     recipe_path: Path | None = None,
-    manifests: Sequence[Path] = (),
+    data: Sequence[Path] = (),
 ) -> None:
     """Nothing is written unless the int8 model passes its parity check."""
     if out.suffix.lower() != ".onnx":
         raise ConfigError(f"{out}: this release exports ONNX only; end the name in .onnx")
-    recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
-    if manifests and not recipe.budgets:
+    recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else None
+    if data and not (recipe and recipe.budgets):
         raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
     checkpoint = Checkpoint.load(checkpoint_path)
-    network, described = checkpoint.network, checkpoint.description
-    spec = ModelSpec(
-        features=described.features,
-        step_features=crnn.STEP_FEATURES,
-        step_frames=crnn.STEP_FRAMES,
-        delay_frames=crnn.DELAY_FRAMES,
-        state_shapes=tuple(tuple(tensor.shape) for tensor in network.initial_state(1)),
-        nodes=described.nodes,
-        rules=recipe.rules_for(described.tree),
-        tree_credit=described.tree_credit,
-        licence=recipe.licence,
-        sources=described.sources,
-    )
+    network, spec = checkpoint.network, describe(checkpoint, recipe)
+    recipe = recipe or ExportRecipe()
     stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)
     graph = quantize(trace(network, spec.features.bins), stream[: len(stream) // 2])
     model = Model.from_bytes(_serialise(graph, spec))
     error = check_parity(network, model, stream, recipe.parity)
     log.info("int8 against float: mean error %.4f, 99th percentile %.4f", error.mean, error.p99)
-    if manifests:
-        spec = msgspec.structs.replace(spec, rules=_tuned_rules(model, manifests, recipe))
+    if data:
+        spec = msgspec.structs.replace(spec, rules=_tuned_rules(model, data, recipe))
     elif recipe.budgets:
         log.warning("no --data, so the thresholds are the recipe's and are not tuned")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -67,19 +58,26 @@ def export(
     partial.replace(out)
 
 
+def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Model:
+    """A run as it would listen if it were not quantised."""
+    checkpoint = Checkpoint.load(checkpoint_path)
+    spec = describe(checkpoint, recipe)
+    return Model.from_bytes(_serialise(trace(checkpoint.network, spec.features.bins), spec))
+
+
 def _serialise(graph: onnx.ModelProto, spec: ModelSpec) -> bytes:
     onnx.helper.set_model_props(graph, {METADATA_KEY: msgspec.json.encode(spec).decode()})
     return seal(graph.SerializeToString())
 
 
-def _tuned_rules(model: Model, manifests: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:
-    clips = [c for path in manifests for c in read_manifest(path) if c.split == "validation"]
+def _tuned_rules(model: Model, data: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:
+    clips = separate([clip for path in data for clip in read_data(path)], "validation")
     if not clips:
-        raise ConfigError(f"{manifests[0]}: no row is in the validation split; add some")
+        raise ConfigError(f"{data[0]}: no row is in the validation split; add some")
     labels, scored = list(map(LabelMap(model.tree), clips)), []
     for clip in clips:
         try:
-            scored.append(score(model, [read_all(AudioFile(clip.path))]))
+            scored.append(score(model, read_parts(Segment(clip.path, clip.segment), PART_SAMPLES)))
         except AudioError as error:
             raise AudioError(f"{clip.path}: {error}") from error
     return tune(model, scored, labels, recipe.budgets)

@@ -9,10 +9,15 @@ import torch
 
 from edge_aec.errors import ModelError
 from edge_aec.features import FeatureSpec
-from edge_aec.nn.crnn import Crnn, NetworkRecipe
-from edge_aec.ontology import Node, Tree
+from edge_aec.nn.crnn import Crnn
+from edge_aec.nn.network import Network
+from edge_aec.nn.paper import PaperCrnn
+from edge_aec.nn.recipe import NetworkRecipe
+from edge_aec.ontology import ASSETS, Node, Tree
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
+BUNDLED = "bundled"  # stands for the bundled model's float weights wherever a path does
+BUNDLED_WEIGHTS = ASSETS / "home.pt"
 FILE_NAME = "checkpoint.pt"
 
 
@@ -22,19 +27,28 @@ class Description(msgspec.Struct, frozen=True):
     nodes: tuple[Node, ...]
     tree_credit: str
     sources: tuple[str, ...]  # of the training audio
+    inherited: tuple[str, ...] = ()  # the sources of the weights that the run started from
+    from_bundled: bool = False  # those weights are the bundled model's, or descend from them
 
     @property
     def tree(self) -> Tree:
         return Tree(self.nodes, self.tree_credit)
 
-    def build(self) -> Crnn:
+    def following(self, other: "Description", resumed: bool) -> "Description":
+        """For a run that starts from the other's weights, or is the other."""
+        inherited = tuple(sorted({*other.inherited, *(() if resumed else other.sources)}))
+        return msgspec.structs.replace(self, inherited=inherited, from_bundled=other.from_bundled)
+
+    def build(self) -> Network:
+        if self.network.paper:
+            return PaperCrnn(self.network.paper, self.tree, self.features.bins)
         return Crnn(self.network, self.tree, self.features.bins)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     description: Description
-    network: Crnn  # the averaged weights, in evaluation mode
+    network: Network  # the averaged weights, in evaluation mode
     scenes: torch.Tensor  # features of some training scenes, to calibrate and check an export
     training: dict[str, Any]
 
@@ -52,8 +66,9 @@ class Checkpoint:
         partial.replace(path)
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
-        """`path` is the file, or the folder that `train` wrote."""
+    def load(cls, path: str | Path) -> "Checkpoint":
+        """`path` is the file, the folder that `train` wrote, or the text "bundled"."""
+        path = BUNDLED_WEIGHTS if path == BUNDLED else Path(path)
         path = path / FILE_NAME if path.is_dir() else path
         if not path.is_file():
             raise ModelError(f"{path}: no such checkpoint; give the --out folder of a training run")

@@ -1,44 +1,21 @@
 """The causal CRNN: one backbone, a fine branch for detection and a coarse one for tagging."""
 
-from typing import Annotated, NamedTuple
-
 import torch
-from msgspec import Meta
 from torch import Tensor, nn
 
-from edge_aec.nn.layers import Dense, TemporalBlock, TreeHead, convolution, with_past
+from edge_aec.nn.heads import TreeHead
+from edge_aec.nn.layers import Dense, TemporalBlock, convolution, recur, with_past
+from edge_aec.nn.network import Network, Output, State, scaled
+from edge_aec.nn.recipe import NetworkRecipe
 from edge_aec.ontology import Tree
-from edge_aec.settings import Settings
-
-Size = Annotated[int, Meta(ge=1, le=4096)]
-State = tuple[Tensor, ...]
-STEP_FEATURES = 16  # feature frames in a step: 160 ms
-STEP_FRAMES = 2  # fine frames in a step
-DELAY_FRAMES = 1  # a causal model cannot name a sound in its first frame, so targets come late
-COARSE_STEPS = 6  # the coarse branch tags this many steps: the last 0.96 s
 
 
-class NetworkRecipe(Settings, frozen=True):
-    channels: tuple[Size, Size, Size, Size] = (16, 32, 64, 96)
-    frame_width: Size = 128
-    step_width: Size = 208
-    dilations: tuple[Size, ...] = (1, 2)
-    recurrent: Size = 112
-    branch_width: Size = 160
-
-
-class Output(NamedTuple):
-    fine: Tensor  # (batch, frames, nodes) log probabilities
-    coarse: Tensor  # (batch, steps, nodes) log probabilities
-    embedding: Tensor  # (batch, steps, embedding)
-    state: State
-
-
-class Crnn(nn.Module):
-    """Takes whole steps of features. Any cutting into calls gives the same output."""
+class Crnn(Network):
+    step_frames = 2  # 160 ms
+    top = ("fine_detail", "fine_context", "fine", "coarse")
 
     def __init__(self, recipe: NetworkRecipe, tree: Tree, bins: int) -> None:
-        super().__init__()
+        super().__init__(tree)
         first, second, third, fourth = recipe.channels
         frame, step, branch = recipe.frame_width, recipe.step_width, recipe.branch_width
         self.embedding_size = step + recipe.recurrent
@@ -51,7 +28,7 @@ class Crnn(nn.Module):
         self.texture = convolution(third, third, (3, 3))
         self.narrow = convolution(third, fourth, (1, 3), (1, 2))
         self.frames = Dense(fourth * bins // 16, frame)
-        self.steps = Dense(STEP_FRAMES * frame, step)
+        self.steps = Dense(self.step_frames * frame, step)
         blocks = [TemporalBlock(step, dilation) for dilation in recipe.dilations]
         self.blocks = nn.ModuleList(blocks)
         self.lstm = nn.LSTM(step, recipe.recurrent)
@@ -61,32 +38,26 @@ class Crnn(nn.Module):
         self.coarse = nn.Sequential(
             nn.Linear(self.embedding_size, branch), nn.ReLU(), TreeHead(branch, tree)
         )
-        self._pasts = [(8, bins), (2, bins // 8, third), *((2 * d, step) for d in recipe.dilations)]
-
-    def initial_state(self, batch: int) -> State:
-        """Zeros. The first axis of every tensor is the batch."""
-        shapes = [*self._pasts, *[(1, self.lstm.hidden_size)] * 2]
-        return tuple(torch.zeros(batch, *shape) for shape in shapes)
+        pasts = [(8, bins), (2, bins // 8, third), *((2 * d, step) for d in recipe.dilations)]
+        self.state_shapes = [*pasts, *[(1, recipe.recurrent)] * 2]
 
     def forward(self, features: Tensor, state: State) -> Output:
-        """`features` is (batch, steps * STEP_FEATURES, bins)."""
+        """`features` is (batch, steps * step_features, bins)."""
         stem_past, texture_past, *pasts, hidden, cell = state
-        x, stem_past = with_past(features * 0.2 + 2, stem_past)
+        x, stem_past = with_past(scaled(features), stem_past)
         # States keep their channels last, as the int8 kernels do, so export has nothing to move.
         x = self.stem(x.unsqueeze(3).permute(0, 3, 1, 2))
         joined, texture_past = with_past(x.permute(0, 2, 3, 1), texture_past)
         x = self.narrow(x + self.texture(joined.permute(0, 3, 1, 2)))
         frames = self.frames(x.permute(0, 2, 3, 1).flatten(2)).relu()
-        frames = frames.unflatten(1, (-1, STEP_FRAMES))
+        frames = frames.unflatten(1, (-1, self.step_frames))
         x = self.steps(frames.flatten(2))
         for i, block in enumerate(self.blocks):
             x, pasts[i] = block(x, pasts[i])
-        memory, (hidden, cell) = self.lstm(
-            x.transpose(0, 1), (hidden.transpose(0, 1), cell.transpose(0, 1))
-        )
-        embedding = torch.cat([x, memory.transpose(0, 1)], dim=2)
+        memory, hidden, cell = recur(self.lstm, x, hidden, cell)
+        embedding = torch.cat([x, memory], dim=2)
         # Each frame joins its own detail to what the backbone knows at the end of its step.
         mixed = self.fine_detail(frames) + self.fine_context(embedding).unsqueeze(2)
         fine = self.fine(mixed.flatten(1, 2).relu())
-        state = (stem_past, texture_past, *pasts, hidden.transpose(0, 1), cell.transpose(0, 1))
+        state = (stem_past, texture_past, *pasts, hidden, cell)
         return Output(fine, self.coarse(embedding), embedding, state)

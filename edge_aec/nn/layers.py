@@ -2,9 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-
-from edge_aec.ontology import Tree
 
 Pair = tuple[int, int]
 
@@ -48,25 +45,26 @@ class TemporalBlock(nn.Module):
 
     def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         joined, past = with_past(x, past)
-        moments = torch.arange(x.shape[1])[:, None] + self.dilation * torch.arange(3)
+        starts, offsets = (torch.arange(n, device=x.device) for n in (x.shape[1], 3))
+        moments = starts[:, None] + self.dilation * offsets
         taps = joined.index_select(1, moments.flatten()).reshape(*x.shape[:2], -1)
         return x + self.mix(self.filter(taps).relu()), past
 
 
-class TreeHead(nn.Module):
-    """Log probabilities with P(node) = P(parent) * gate(node).
+class ContextGate(nn.Module):
+    """Y = sigmoid(W * X + b) X. Its kernel is 1 x 1, so it adds no state."""
 
-    Each gate is its own sigmoid, so a child never exceeds its parent, siblings can overlap,
-    and silence has no label.
-    """
-
-    paths: Tensor
-
-    def __init__(self, inputs: int, tree: Tree) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.closed = nn.Linear(inputs, len(tree))  # the logit that a gate is shut
-        nn.init.constant_(self.closed.bias, 2.5)
-        self.register_buffer("paths", -torch.tensor(tree.on_path.T).float(), persistent=False)
+        self.gate = nn.Conv2d(channels, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.softplus(self.closed(x)) @ self.paths
+        return x * self.gate(x).sigmoid()
+
+
+def recur(lstm: nn.LSTM, x: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """An LSTM's outputs and next state, each with the batch first. It stays in float32."""
+    with torch.autocast(x.device.type, enabled=False):
+        memory = hidden.transpose(0, 1), cell.transpose(0, 1)
+        outputs, (hidden, cell) = lstm(x.float().transpose(0, 1), memory)
+    return outputs.transpose(0, 1), hidden.transpose(0, 1), cell.transpose(0, 1)

@@ -1,5 +1,6 @@
-"""Everything that one batch is scored on."""
+"""Everything that one batch is scored on. A loss is computed only if the recipe weighs it."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -8,73 +9,172 @@ from torch.nn import functional
 
 from edge_aec.data import yamnet
 from edge_aec.data.targets import TEACHER_HOP
-from edge_aec.nn.crnn import COARSE_STEPS, DELAY_FRAMES, STEP_FRAMES, Crnn, Output, State
+from edge_aec.features import FeatureSpec
+from edge_aec.nn.network import (
+    COARSE_FRAMES,
+    DELAY_FRAMES,
+    Network,
+    Output,
+    State,
+    Tags,
+    hear,
+    scaled,
+)
 from edge_aec.ontology import Tree
-from edge_aec.training import losses
+from edge_aec.training import losses, mixup
+from edge_aec.training.batches import Batch
 from edge_aec.training.recipe import Recipe
 
+Terms = Iterator[tuple[str, Tensor]]
+_RAMPED = ("consistency", "path_consistency")
 
-class Batch(NamedTuple):
-    features: Tensor
-    dry_features: Tensor  # the clean view of the first few scenes
-    target: Tensor
-    known: Tensor
-    teacher: Tensor
+
+class Guide(NamedTuple):
+    """What a network that is not being trained says, as log probabilities."""
+
+    fine: Tensor
+    coarse: Tensor
+    tags: Tensor  # of its coarse branch
+
+    @classmethod
+    def of(cls, network: Network, out: Output) -> "Guide":
+        return cls(out.fine, out.coarse, network.tags(out).coarse)
 
 
 class Objective(nn.Module):
-    """The student, with the head that only distillation needs."""
+    """The student, with the heads that only its losses need."""
 
     parents: Tensor
     node_weight: Tensor
+    learns: Tensor  # the nodes that the data has labels for
 
-    def __init__(self, network: Crnn, tree: Tree, recipe: Recipe, distil: bool) -> None:
+    def __init__(self, network: Network, tree: Tree, recipe: Recipe, distil: bool) -> None:
         super().__init__()
-        self.network, self._weights = network, recipe.loss
-        outputs = yamnet.CLASSES + yamnet.EMBEDDING
-        self.mimic = nn.Linear(network.embedding_size, outputs) if distil else None
+        self.network, self._recipe, self._weights = network, recipe, recipe.loss
+        self.in_bfloat16 = False
+        size, step = network.embedding_size, network.step_features * FeatureSpec().bins
+        self.mimic = nn.Linear(size, yamnet.CLASSES + yamnet.EMBEDDING) if distil else None
+        self.forecast = nn.Linear(size, step) if recipe.loss.apc else None
+        self.projection = None
+        if recipe.loss.simclr:
+            self.projection = nn.Sequential(nn.Linear(size, size), nn.ReLU(), nn.Linear(size, size))
+        self.path_consistency = losses.PathConsistency(tree)
         focus = torch.tensor(tree.mask(recipe.data.focus))
+        self.register_buffer("learns", torch.zeros_like(focus), persistent=False)
         self.register_buffer("parents", losses.parent_matrix(tree), persistent=False)
         self.register_buffer("node_weight", torch.where(focus, recipe.loss.focus, 1.0), False)
 
     def forward(
-        self, batch: Batch, state: State, mean_teacher: Output | None, ramp: float
+        self, batch: Batch, state: State, teacher: Guide | None, anchor: Guide | None, ramp: float
     ) -> tuple[dict[str, Tensor], State]:
-        """The weighted losses by name, and the state for the next batch."""
-        out, weights = self.network(batch.features, state), self._weights
-        weight = batch.known * self.node_weight
-        late = slice(None, -DELAY_FRAMES)
-        fine = losses.tree_loss(out.fine[:, DELAY_FRAMES:], batch.target[:, late], weight[:, late])
-        # The first windows reach into the scene before, whose targets are gone.
-        coarse = out.coarse[:, COARSE_STEPS - 1 :]
-        tags = _windows(batch.target)
-        known = torch.maximum(-_windows(-batch.known), (tags > 0.5).float())
+        """The weighted losses by name, and the state for the next batch.
+
+        `teacher` is the mean teacher on the second views, and `anchor` the first weights.
+        """
+        if self._recipe.augment.mixup != "off":
+            batch = self._mixed(batch, teacher, ramp)
+            teacher, anchor = (guide and _blend(guide, batch) for guide in (teacher, anchor))
+        out = hear(self.network, batch.features, state, self.in_bfloat16)
+        tags = self.network.tags(out)
+        found = [
+            *self._supervised(batch, out, tags),
+            *self._guided(batch, out, tags, teacher, anchor),
+            *self._self_supervised(batch, out, tags),
+            *self._distilled(batch, out),
+        ]
         terms = {
-            "fine": weights.fine * fine,
-            "coarse": weights.coarse * losses.tree_loss(coarse, tags, known * self.node_weight),
+            name: getattr(self._weights, name) * (ramp if name in _RAMPED else 1) * value
+            for name, value in found
         }
-        if mean_teacher is not None:
-            terms["consistency"] = weights.consistency * ramp * self._consistency(out, mean_teacher)
-        if self.mimic is not None:
-            every = TEACHER_HOP // STEP_FRAMES
-            predicted = self.mimic(out.embedding[:, 2 * every - 1 :: every])
-            classes, embedding = losses.distillation(predicted, batch.teacher[:, 1:])
-            terms["teacher_classes"] = weights.teacher_classes * classes
-            terms["teacher_embedding"] = weights.teacher_embedding * embedding
         return terms, tuple(tensor.detach() for tensor in out.state)
 
-    def _consistency(self, out: Output, teacher: Output) -> Tensor:
-        """Task-aware: frames learn from the teacher's fine branch, all tags from its coarse."""
-        fine, coarse = out.fine[: len(teacher.fine)], out.coarse[: len(teacher.fine)]
-        pairs = (
-            (fine, teacher.fine),
-            (_windows(fine), teacher.coarse[:, COARSE_STEPS - 1 :]),
-            (coarse, teacher.coarse),
+    def _mixed(self, batch: Batch, teacher: Guide | None, ramp: float) -> Batch:
+        if teacher and self._recipe.augment.mixup != "labelled":
+            tags, tags_known = mixup.fill_in(batch.tags, batch.tags_known, teacher.tags.exp(), ramp)
+            frames = teacher.fine.roll(-DELAY_FRAMES, 1).exp()
+            target, known = mixup.fill_in(batch.target, batch.known, frames, ramp)
+            batch = batch._replace(target=target, known=known, tags=tags, tags_known=tags_known)
+        return mixup.mix(batch)
+
+    def _supervised(self, batch: Batch, out: Output, tags: Tags) -> Terms:
+        weights, late = self._weights, slice(None, -DELAY_FRAMES)
+        if weights.fine:
+            weight = batch.known[:, late] * self.node_weight
+            fine, target = out.fine[:, DELAY_FRAMES:], batch.target[:, late]
+            yield "fine", self._tree_loss(fine, target, weight)
+        if weights.coarse:
+            target, known = self._window_targets(batch)
+            weight = known * self.node_weight
+            yield "coarse", self._tree_loss(self._whole(out.coarse), target, weight)
+        if weights.tags:
+            weight = batch.tags_known * self.node_weight
+            by_branch = [self._tree_loss(pooled, batch.tags, weight) for pooled in tags]
+            yield "tags", torch.stack(by_branch).mean()
+        if weights.path:
+            yield "path", losses.path_likelihood(tags.coarse, batch.label)
+
+    def _guided(
+        self, batch: Batch, out: Output, tags: Tags, teacher: Guide | None, anchor: Guide | None
+    ) -> Terms:
+        if teacher and self._weights.consistency:
+            fine, coarse, *pooled = (x[: len(teacher.fine)] for x in (out.fine, out.coarse, *tags))
+            # Recorded clips are tagged whole, as in the paper; scenes by the windows of a stream.
+            student = fine, *pooled
+            taught = teacher.fine, teacher.tags, teacher.tags
+            if not self._recipe.clips:
+                student = fine, self._windows(fine), coarse
+                taught = teacher.fine, self._whole(teacher.coarse), teacher.coarse
+            yield "consistency", losses.task_aware_consistency(student, taught, self.parents)
+        if anchor:
+            unknown = 1 - batch.known.roll(DELAY_FRAMES, 1), 1 - self._window_targets(batch)[1]
+            ours = out.fine, self._whole(out.coarse)
+            theirs = anchor.fine.exp(), self._whole(anchor.coarse).exp()
+            firm = torch.where(self.learns, self._weights.anchor_labelled, 1.0)
+            weights = (part * firm for part in unknown)
+            yield "anchor", torch.stack([*map(self._tree_loss, ours, theirs, weights)]).mean()
+
+    def _self_supervised(self, batch: Batch, out: Output, tags: Tags) -> Terms:
+        network, weights = self.network, self._weights
+        if weights.simclr or (weights.path_consistency and self._recipe.views):
+            with torch.set_grad_enabled(bool(weights.simclr)):
+                fresh = network.initial_state(len(batch.view))
+                other = hear(network, batch.view, fresh, self.in_bfloat16)
+            if weights.path_consistency:
+                pair = tags.coarse[: len(batch.view)], network.tags(other).coarse.detach()
+                yield "path_consistency", self.path_consistency(*pair)
+            if self.projection is not None:
+                first, second = (self.projection(x.embedding.mean(1)) for x in (out, other))
+                yield "simclr", losses.contrast(first, second, weights.temperature)
+        if self.forecast is not None:
+            yield "apc", losses.prediction(self.forecast(out.embedding), scaled(batch.features))
+
+    def _distilled(self, batch: Batch, out: Output) -> Terms:
+        if self.mimic is not None:
+            every = TEACHER_HOP // self.network.step_frames
+            predicted = self.mimic(out.embedding[:, 2 * every - 1 :: every])
+            classes, embedding = losses.distillation(predicted, batch.teacher[:, 1:])
+            yield from (("teacher_classes", classes), ("teacher_embedding", embedding))
+
+    def _tree_loss(self, log_p: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        """Beside an anchor every entry has a target, so a few labelled ones must not outweigh it."""
+        loss = losses.tree_loss(log_p, target, weight)
+        return loss * weight.mean() if self._weights.anchor else loss
+
+    def _window_targets(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        target = self._windows(batch.target)
+        return target, torch.maximum(-self._windows(-batch.known), (target > 0.5).float())
+
+    def _whole(self, coarse: Tensor) -> Tensor:
+        """Without the first windows: they reach into the scene before, whose targets are gone."""
+        return coarse[:, COARSE_FRAMES // self.network.step_frames - 1 :]
+
+    def _windows(self, frames: Tensor) -> Tensor:
+        """The highest frame in each whole window of the coarse branch."""
+        by_node = frames.transpose(1, 2)
+        return functional.max_pool1d(by_node, COARSE_FRAMES, self.network.step_frames).transpose(
+            1, 2
         )
-        return torch.stack([losses.tree_consistency(*pair, self.parents) for pair in pairs]).mean()
 
 
-def _windows(frames: Tensor) -> Tensor:
-    """The highest frame in each whole window of the coarse branch."""
-    pooled = functional.max_pool1d(frames.transpose(1, 2), COARSE_STEPS * STEP_FRAMES, STEP_FRAMES)
-    return pooled.transpose(1, 2)
+def _blend(guide: Guide, batch: Batch) -> Guide:
+    return Guide(*(mixup.blend(log_p.exp(), batch).clamp(min=1e-30).log() for log_p in guide))

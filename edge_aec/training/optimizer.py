@@ -22,7 +22,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for weight in group["params"]:
+            for weight in (x for x in group["params"] if x.grad is not None):
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 momentum.lerp_(weight.grad, 0.05)
                 update = _orthogonalise(weight.grad.lerp(momentum, 0.95).flatten(1))
@@ -45,8 +45,13 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 def make_optimizers(model: nn.Module, run: RunRecipe) -> list[torch.optim.Optimizer]:
     hidden, rest = list[Tensor](), list[Tensor]()
     for name, weight in model.named_parameters():
-        is_head = "closed" in name or "mimic" in name
-        (hidden if weight.ndim > 1 and weight.shape[1] > 1 and not is_head else rest).append(weight)
+        is_matrix = weight.ndim > 1 and weight.shape[1] > 1
+        is_head = any(part in name for part in ("closed", "logits", "mimic", "forecast"))
+        if weight.requires_grad:
+            (hidden if is_matrix and not is_head else rest).append(weight)
+    if run.optimizer == "adam" or not hidden:
+        decay = run.weight_decay
+        return [torch.optim.AdamW(hidden + rest, run.learning_rate, weight_decay=decay, fused=True)]
     return [
         Muon(hidden, run.learning_rate, run.weight_decay),
         torch.optim.AdamW(rest, run.learning_rate, (0.9, 0.98), weight_decay=0.01, fused=True),

@@ -1,21 +1,19 @@
-"""From a recipe and manifests to a checkpoint."""
+"""From a recipe and data to a checkpoint."""
 
 import logging
-import random
 from collections.abc import Sequence
 from pathlib import Path
 
 from edge_aec.data import bank
-from edge_aec.data.manifest import read_manifest
-from edge_aec.data.scenes import SceneMixer
-from edge_aec.data.takes import FRAME, SYNTHETIC, load_teacher
-from edge_aec.data.targets import Targets
+from edge_aec.data.readers import read_data, read_unlabelled
+from edge_aec.data.selection import narrow_tree
 from edge_aec.errors import ConfigError
-from edge_aec.features import SAMPLE_RATE, FeatureSpec
-from edge_aec.nn.checkpoint import FILE_NAME, Checkpoint, Description
-from edge_aec.ontology import Tree
-from edge_aec.settings import read_toml
-from edge_aec.training.recipe import Recipe
+from edge_aec.features import FeatureSpec
+from edge_aec.nn.checkpoint import BUNDLED, FILE_NAME, Checkpoint, Description
+from edge_aec.ontology import Tree, named
+from edge_aec.training import supply
+from edge_aec.training.processes import check_hardware
+from edge_aec.training.recipe import Recipe, read_recipe
 from edge_aec.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -23,53 +21,65 @@ log = logging.getLogger(__name__)
 
 def train(
     recipe_path: Path,
-    manifests: Sequence[Path],
+    data: Sequence[Path],
     out: Path,
     *,
+    unlabelled: Sequence[Path] = (),
+    changes: Sequence[str] = (),
     teacher: Path | None = None,
     cache: Path | None = None,
-    init: Path | None = None,
+    init: str | Path | None = None,
     max_steps: int | None = None,
 ) -> Path:
     """Train on the `train` split, going on from the checkpoint in `out` if there is one."""
-    recipe = read_toml(recipe_path, Recipe)
-    tree = Tree.load(recipe_path.parent / recipe.tree if recipe.tree else None)
-    clips = [clip for path in manifests for clip in read_manifest(path) if clip.split == "train"]
-    if not clips:
-        raise ConfigError(f"{manifests[0]}: no row is in the train split; add some")
-    orders = bank.plan(clips, tree, recipe.data)
-    yamnet = load_teacher(teacher) if teacher else None
-    if yamnet is None:
+    recipe, folder = read_recipe(recipe_path, changes), recipe_path.parent
+    check_hardware(recipe.run)
+    if init is None and recipe.init:
+        init = BUNDLED if recipe.init == BUNDLED else folder / recipe.init
+    _check_guides(recipe, teacher, init)
+    base = Tree.load(folder / recipe.tree if recipe.tree else None)
+    whole = Tree([*base.nodes, *named(recipe.nodes)], base.credit)
+    tree = narrow_tree(whole, recipe.data)
+    given = [clip for path in data for clip in read_data(path)]
+    given += [clip for path in unlabelled for clip in read_unlabelled(path)]
+    clips, held_out = supply.choose_clips(given, whole, recipe)
+    orders = bank.plan(clips, tree, recipe.data, mixed=not recipe.clips)
+    sources = tuple(sorted({order.source for order in orders}))
+    earlier = Checkpoint.load(out) if (out / FILE_NAME).exists() else None
+    start = earlier or (Checkpoint.load(init) if init else None)
+    description = Description(recipe.network, FeatureSpec(), tree.nodes, tree.credit, sources)
+    if start:
+        description = description.following(start.description, resumed=bool(earlier))
+    trainer = Trainer(recipe, description, distil=teacher is not None, out=out)
+    if earlier:
+        trainer.resume(earlier)
+        log.info("resuming after step %d", trainer.step)
+    elif start:
+        trainer.start_from(start)
+    run = recipe.run
+    last_step = min(run.steps, max_steps or run.steps)
+    if trainer.step < last_step:
+        out.mkdir(parents=True, exist_ok=True)
+        if recipe.data.hold_out:
+            supply.write_split(clips + held_out, out)
+        # A trial of a few steps does not wait for hours of audio that it would never draw.
+        most = max(100, 4 * last_step * run.batch * run.processes * run.machines)
+        sounds = supply.prepare(orders, most, teacher, cache or out / "cache", out)
+        trainer.fit(supply.make_batches(sounds, tree, recipe, teacher, data), last_step)
+    return out / FILE_NAME
+
+
+def _check_guides(recipe: Recipe, teacher: Path | None, init: object) -> None:
+    changed = recipe.augment.shift or recipe.augment.time_masks
+    if teacher and (recipe.clips or recipe.network.paper or changed):
+        raise ConfigError(
+            "[clips], [network.paper], shifts and time masks take no --teacher; leave it out"
+        )
+    if recipe.loss.anchor and not init:
+        raise ConfigError("the `anchor` loss holds on to the first weights; give --init")
+    if recipe.run.freeze and not init:
+        log.warning("no --init, so the frozen backbone keeps its random weights")
+    elif not (teacher or init or recipe.clips):
         log.warning(
             "no --teacher: learning from labels alone, which carries over poorly to new rooms"
         )
-    sources = tuple(sorted({order.source for order in orders}))
-    description = Description(recipe.network, FeatureSpec(), tree.nodes, tree.credit, sources)
-    trainer = Trainer(recipe, description, distil=yamnet is not None, out=out)
-    if (out / FILE_NAME).exists():
-        trainer.resume(Checkpoint.load(out))
-        log.info("resuming after step %d", trainer.step)
-    elif init:
-        trainer.start_from(Checkpoint.load(init))
-    last_step = min(recipe.run.steps, max_steps or recipe.run.steps)
-    if trainer.step >= last_step:
-        return out / FILE_NAME
-
-    # A trial of a few steps does not wait for hours of audio that it would never draw.
-    most = max(200, 4 * last_step * recipe.run.batch * recipe.run.processes)
-    if len(orders) > most:
-        orders = [orders[i] for i in sorted(random.Random(0).sample(range(len(orders)), most))]
-    out.mkdir(parents=True, exist_ok=True)
-    sounds, unreadable = bank.prepare(orders, teacher, cache or out / "cache")
-    if not any(sound.order.source != SYNTHETIC for sound in sounds):
-        cause = unreadable[0] if unreadable else "every clip is silent; check the recordings"
-        raise ConfigError(f"none of the clips can be used: {cause}")
-    for line in unreadable:
-        log.warning("skipped %s", line)
-    hours = sum(len(sound.audio) for sound in sounds) * FRAME / SAMPLE_RATE / 3600
-    log.info("%d takes, %.1f hours; %d files skipped", len(sounds), hours, len(unreadable))
-    beside = [(path if path.is_dir() else path.parent) / "impulse_responses" for path in manifests]
-    responses = next(filter(Path.is_dir, beside), None)
-    targets = Targets(sounds, tree, recipe.data, yamnet)
-    trainer.fit(SceneMixer(sounds, targets, recipe.scenes, responses), last_step)
-    return out / FILE_NAME

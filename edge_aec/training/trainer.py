@@ -1,61 +1,70 @@
-"""The training loop."""
+"""The one training loop. The recipe chooses its network, batches and losses."""
 
 import copy
-import csv
-import time
-from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import msgspec
-import numpy as np
 import torch
 from lightning_fabric import Fabric
+from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm import tqdm
 
-from edge_aec.data.scenes import SceneMixer
 from edge_aec.errors import ConfigError
 from edge_aec.nn.checkpoint import FILE_NAME, Checkpoint, Description
-from edge_aec.nn.crnn import Crnn, State
-from edge_aec.training.objective import Batch, Objective
+from edge_aec.nn.network import Network, State, hear
+from edge_aec.nn.transfer import take_weights
+from edge_aec.training.batches import Batch, Batches
+from edge_aec.training.curves import Curves
+from edge_aec.training.objective import Guide, Objective
 from edge_aec.training.optimizer import make_optimizers, schedule
-from edge_aec.training.processes import launch
+from edge_aec.training.processes import launch, uses_bfloat16
 from edge_aec.training.recipe import Recipe
 
 LOG_EVERY = 50
-_LARGEST_GRADIENT = 20
-KEPT_FRAMES = 11_250  # 15 minutes of scenes stay in the checkpoint
+# A resumed run may differ in these, as when it moves to another machine.
+_FREE_KEYS = ("device", "precision", "workers", "checkpoint_every", "tensorboard")
+Carried = tuple[State, State]  # the student's state and the mean teacher's
 
 
 class Trainer:
-    """Each batch depends on the seed, the step and the process alone, so a run resumes exactly."""
-
     def __init__(self, recipe: Recipe, description: Description, distil: bool, out: Path) -> None:
         torch.manual_seed(recipe.run.seed)
         self.recipe, self.description, self.out, self.step = recipe, description, out, 0
         student = description.build()
         student.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.objective = Objective(student, description.tree, recipe, distil)
-        self.mean_teacher: Crnn = copy.deepcopy(student).eval().requires_grad_(False)
+        self.mean_teacher = _fixed_copy(student)
+        self.anchor = _fixed_copy(student) if recipe.loss.anchor else None
+        for module in student.backbone() if recipe.run.freeze else ():
+            module.requires_grad_(False).eval()
         self.optimizers = make_optimizers(self.objective, recipe.run)
-        share = recipe.loss.consistency_share if recipe.loss.consistency else 0
-        self._views = int(np.ceil(share * recipe.run.batch))
-        # The state that each process carries, for the student and for the mean teacher.
-        fresh = student.initial_state(recipe.run.batch), student.initial_state(self._views)
-        self._carried: list[tuple[State, State]] = [fresh] * recipe.run.processes
+        fresh = student.initial_state(recipe.run.batch), student.initial_state(recipe.views)
+        self._carried: list[Carried] = [fresh] * recipe.run.processes * recipe.run.machines
 
     def start_from(self, checkpoint: Checkpoint) -> None:
         """Take another run's weights, with a new schedule."""
+        for network in filter(None, (self.objective.network, self.mean_teacher, self.anchor)):
+            take_weights(network, self.description.tree, checkpoint)
         theirs, ours = checkpoint.description, self.description
-        if (theirs.network, theirs.tree.labels) != (ours.network, ours.tree.labels):
-            raise ConfigError("--init has another network or tree; use the recipe that made it")
-        self.mean_teacher.load_state_dict(checkpoint.network.state_dict())
-        self.objective.load_state_dict(checkpoint.training["student"], strict=False)
+        same = (theirs.network, theirs.tree.labels) == (ours.network, ours.tree.labels)
+        shapes = {name: x.shape for name, x in self.objective.state_dict().items()}
+        student = {
+            name: weight
+            for name, weight in checkpoint.training["student"].items()
+            if shapes.get(name) == weight.shape and (same or not name.startswith("network."))
+        }
+        self.objective.load_state_dict(student, strict=False)
 
     def resume(self, checkpoint: Checkpoint) -> None:
         saved = checkpoint.training
+        recipe = msgspec.convert(saved.get("recipe", {}), Recipe)
+        run = msgspec.structs.replace(
+            recipe.run, **{key: getattr(self.recipe.run, key) for key in _FREE_KEYS}
+        )
         if (
-            msgspec.convert(saved["recipe"], Recipe) != self.recipe
+            msgspec.structs.replace(recipe, run=run) != self.recipe
             or checkpoint.description != self.description
             or saved["student"].keys() != self.objective.state_dict().keys()
         ):
@@ -63,92 +72,102 @@ class Trainer:
                 f"{self.out} holds a run with another recipe, teacher or data; choose another --out"
             )
         self.start_from(checkpoint)
+        if self.anchor:
+            self.anchor.load_state_dict(saved["anchor"])
         for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
             optimizer.load_state_dict(state)
         self.step, self._carried = saved["step"], saved["carried"]
 
-    def fit(self, mixer: SceneMixer, last_step: int) -> None:
-        launch(lambda fabric: self._loop(fabric, mixer, last_step), self.recipe.run.processes)
+    def fit(self, batches: Batches, last_step: int) -> None:
+        self.objective.learns.copy_(torch.from_numpy(batches.learns))
+        launch(lambda fabric: self._loop(fabric, batches, last_step), self.recipe.run)
 
-    def _loop(self, fabric: Fabric, mixer: SceneMixer, last_step: int) -> None:
-        run = self.recipe.run
-        objective = fabric.setup_module(self.objective)
-        state, teacher_state = self._carried[fabric.global_rank]
-        rng = np.random.default_rng(run.seed)
-        kept = [mixer(rng).features for _ in range(KEPT_FRAMES // mixer.frames)]
-        scenes = torch.from_numpy(np.concatenate(kept)).half()
-        totals, began = Counter[str](), time.monotonic()
-        quiet = None if fabric.is_global_zero else True  # None: only on a terminal
+    def _loop(self, fabric: Fabric, batches: Batches, last_step: int) -> None:
+        run, leader = self.recipe.run, fabric.is_global_zero
+        objective, carried = self._set_up(fabric)
+        sample = batches.sample() if leader else torch.zeros(0)
+        curves = Curves(self.out, self.step, run.tensorboard) if leader else None
+        quiet = None if leader else True  # None: only on a terminal
         with tqdm(desc="training", total=last_step, initial=self.step, disable=quiet) as bar:
-            while self.step < last_step:
-                rng = np.random.default_rng([run.seed, self.step, fabric.global_rank])
-                batch = self._batch(mixer, rng)
-                keep = torch.from_numpy(rng.random(run.batch) >= run.reset)
-                view = None
-                if self._views:
-                    view = self.mean_teacher(batch.dry_features, _reset(teacher_state, keep))
-                    teacher_state = view.state
-                ramp = (
-                    min(1.0, 2 * self.step / run.steps) ** 2
-                )  # early on, all-off agrees trivially
-                terms, state = objective(batch, _reset(state, keep), view, ramp)
+            for batch in batches.stream(range(self.step, last_step), fabric.global_rank):
+                terms, carried = self._score(objective, fabric.to_device(batch), carried)
                 fabric.backward(torch.stack([*terms.values()]).sum())
-                self._update()
-                totals.update({"batches": 1} | {name: x.item() for name, x in terms.items()})
+                self._update(fabric)
                 bar.update()
                 done = self.step == last_step
-                if fabric.is_global_zero and (done or self.step % LOG_EVERY == 0):
-                    bar.set_postfix(self._log(totals, time.monotonic() - began))
+                if curves:
+                    curves.add({name: term.item() for name, term in terms.items()})
+                    if done or self.step % LOG_EVERY == 0:
+                        bar.set_postfix(curves.write(self.step))
                 if done or self.step % run.checkpoint_every == 0:
-                    self._save(fabric, scenes, (state, teacher_state))
+                    self._save(fabric, sample, carried)
 
-    def _batch(self, mixer: SceneMixer, rng: np.random.Generator) -> Batch:
-        scenes = [mixer(rng) for _ in range(self.recipe.run.batch)]
-        features, dry, *labels = (np.stack(part) for part in zip(*scenes, strict=True))
-        parts = features, mixer.lfbe(0.1 * dry[: max(1, self._views)]), *labels
-        return Batch(*map(torch.from_numpy, parts))
+    def _set_up(self, fabric: Fabric) -> tuple[nn.Module, Carried]:
+        if len(torch.as_tensor(fabric.all_gather(torch.tensor(self.step))).unique()) > 1:
+            raise ConfigError(f"the machines have different checkpoints; share or copy {self.out}")
+        self.objective.in_bfloat16 = uses_bfloat16(self.recipe.run)
+        objective = fabric.setup_module(self.objective)
+        for network in filter(None, (self.mean_teacher, self.anchor)):
+            network.to(fabric.device)
+        for optimizer in self.optimizers:  # loading moves its state to where the weights are
+            optimizer.load_state_dict(optimizer.state_dict())
+        return objective, fabric.to_device(self._carried[fabric.global_rank])
 
-    def _update(self) -> None:
-        run = self.recipe.run
-        if not torch.nn.utils.clip_grad_norm_(
-            self.objective.parameters(), _LARGEST_GRADIENT
-        ).isfinite():
+    def _score(
+        self, objective: nn.Module, batch: Batch, carried: Carried
+    ) -> tuple[dict[str, Tensor], Carried]:
+        state, teacher_state = (_reset(own, batch.keep) for own in carried)
+        teacher, anchor, bfloat16 = None, None, self.objective.in_bfloat16
+        if self.recipe.has_mean_teacher:
+            out = hear(self.mean_teacher, batch.view, teacher_state, bfloat16)
+            teacher, teacher_state = Guide.of(self.mean_teacher, out), out.state
+        if self.anchor:
+            anchor = Guide.of(self.anchor, hear(self.anchor, batch.features, state, bfloat16))
+        ramp = min(1.0, self.step / max(1e-9, self.recipe.loss.ramp * self.recipe.run.steps)) ** 2
+        terms, state = objective(batch, state, teacher, anchor, ramp)
+        return terms, (state, teacher_state)
+
+    def _update(self, fabric: Fabric) -> None:
+        run, student = self.recipe.run, self.objective.network
+        norm = torch.nn.utils.clip_grad_norm_(self.objective.parameters(), run.gradient_limit)
+        if not norm.isfinite():
             raise ConfigError(f"training diverged at step {self.step}; lower the learning rate")
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = run.learning_rate * schedule(self.step, run.steps)
             optimizer.step()
             optimizer.zero_grad()
         self.step += 1
-        # Batch-norm statistics are averaged with the weights that they describe.
+        # Batch-norm statistics are averaged over the processes, and then with their weights.
+        statistics = [x for name, x in student.named_buffers() if ".running_" in name]
+        if statistics and fabric.world_size > 1:
+            shared = torch.as_tensor(fabric.all_reduce(torch.cat(statistics)))
+            for own, part in zip(statistics, shared.split([*map(len, statistics)]), strict=True):
+                own.copy_(part)
         average = get_ema_multi_avg_fn(min(run.average, self.step / (self.step + 9)))
         mean, latest = (
             [x for x in network.state_dict().values() if x.is_floating_point()]
-            for network in (self.mean_teacher, self.objective.network)
+            for network in (self.mean_teacher, student)
         )
         average(mean, latest, None)
 
-    def _log(self, totals: Counter[str], seconds: float) -> dict[str, float]:
-        batches = totals.pop("batches")
-        means = {name: round(total / batches, 4) for name, total in totals.items()}
-        totals.clear()
-        with (self.out / "losses.csv").open("a", encoding="utf-8", newline="") as file:
-            header = [] if file.tell() else [["step", "seconds", *means]]
-            csv.writer(file).writerows([*header, [self.step, round(seconds), *means.values()]])
-        return means
-
-    def _save(self, fabric: Fabric, scenes: torch.Tensor, carried: tuple[State, State]) -> None:
-        own = tuple(tuple(tensor.clone() for tensor in state) for state in carried)
-        training = {
+    def _save(self, fabric: Fabric, sample: Tensor, carried: Carried) -> None:
+        own = tuple(tuple(tensor.cpu().clone() for tensor in state) for state in carried)
+        training: dict[str, Any] = {
             "recipe": msgspec.to_builtins(self.recipe),
             "step": self.step,
             "student": self.objective.state_dict(),
+            "anchor": self.anchor and self.anchor.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "carried": [fabric.broadcast(own, rank) for rank in range(fabric.world_size)],
         }
         if fabric.is_global_zero:
-            checkpoint = Checkpoint(self.description, self.mean_teacher, scenes, training)
+            checkpoint = Checkpoint(self.description, self.mean_teacher, sample, training)
             checkpoint.save(self.out / FILE_NAME)
 
 
-def _reset(state: State, keep: torch.Tensor) -> State:
+def _fixed_copy(network: Network) -> Network:
+    return copy.deepcopy(network).eval().requires_grad_(False)
+
+
+def _reset(state: State, keep: Tensor) -> State:
     return tuple(x * keep[: len(x)].view(-1, *[1] * (x.ndim - 1)) for x in state)

@@ -1,0 +1,76 @@
+"""Score a model on labelled data, through the code that listens."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edge_aec.cli import options as shared
+from edge_aec.errors import ConfigError
+
+if TYPE_CHECKING:
+    from edge_aec.evaluation.results import Results
+    from edge_aec.runtime.model import Model
+
+_NAMED = 10  # skipped files that are logged; JSON and HTML list them all
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--data", type=Path, action="append", required=True, help="a folder or a table")
+    add(
+        "--split",
+        choices=["train", "validation", "test", "field"],
+        help="default: test, or everything if the data has no splits",
+    )
+    add("--html", type=Path, metavar="FILE", help="also write a report with curves and timelines")
+    shared.add_selection(parser)
+    shared.add_model(parser)
+    shared.add_format(parser, ["json"])
+
+
+def run(options: argparse.Namespace) -> int:
+    import msgspec
+
+    with shared.needs_extra("eval"):
+        from edge_aec.evaluation import page
+        from edge_aec.evaluation.run import choose_clips, evaluate
+
+    if options.html and not options.html.parent.is_dir():
+        raise ConfigError(f"{options.html.parent}: no such folder for the report; make it first")
+    model, selection = _load(options), shared.selection(options)
+    evaluation = evaluate(model, choose_clips(options.data, options.split), selection)
+    results = evaluation.results
+    for line in results.skipped[:_NAMED]:
+        log.error("skipped %s", line)
+    if more := results.skipped[_NAMED:]:
+        log.error("skipped %d more; --format json lists them all", len(more))
+    if options.format == "text":
+        _print(results)
+    else:
+        indent = 2 if options.format == "json" else 0
+        print(msgspec.json.format(msgspec.json.encode(results), indent=indent).decode())
+    if options.html:
+        title = f"{options.model or 'The bundled model'} on {', '.join(map(str, options.data))}"
+        options.html.write_text(page.render(evaluation, title), "utf-8", "backslashreplace")
+    return int(bool(results.skipped))
+
+
+def _load(options: argparse.Namespace) -> "Model":
+    """A training run is scored in float, without an export."""
+    if options.model and ((path := Path(options.model)).is_dir() or path.suffix == ".pt"):
+        with shared.needs_extra("export"):
+            from edge_aec.exporting.run import float_model
+
+        return float_model(path)
+    return shared.load_model(options)
+
+
+def _print(results: "Results") -> None:
+    for rows in (results.table(), [], results.summary()):
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for name, *cells in rows:
+            print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+        if not rows:
+            print()

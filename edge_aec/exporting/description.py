@@ -1,0 +1,44 @@
+"""What the model file of a checkpoint says about itself."""
+
+from msgspec.structs import replace
+
+from edge_aec.exporting.recipe import ExportRecipe
+from edge_aec.nn.checkpoint import Checkpoint
+from edge_aec.nn.network import DELAY_FRAMES
+from edge_aec.ontology import Tree
+from edge_aec.runtime.model import Model
+from edge_aec.spec import ModelSpec, Rule
+
+
+def describe(checkpoint: Checkpoint, recipe: ExportRecipe | None) -> ModelSpec:
+    """An adapted model keeps the bundled one's rules and licence, where the recipe gives none."""
+    network, described, recipe = (
+        checkpoint.network,
+        checkpoint.description,
+        recipe or ExportRecipe(),
+    )
+    if described.from_bundled:
+        recipe = _over_bundled(recipe, described.tree)
+    return ModelSpec(
+        features=described.features,
+        step_features=network.step_features,
+        step_frames=network.step_frames,
+        delay_frames=DELAY_FRAMES,
+        state_shapes=tuple(tuple(tensor.shape) for tensor in network.initial_state(1)),
+        nodes=described.nodes,
+        rules=recipe.rules_for(described.tree),
+        tree_credit=described.tree_credit,
+        licence=recipe.licence,
+        sources=tuple(sorted({*described.sources, *described.inherited})),
+    )
+
+
+def _over_bundled(recipe: ExportRecipe, tree: Tree) -> ExportRecipe:
+    """Sounds that the bundled model lacks are on."""
+    bundled = Model.load()
+    theirs = dict(zip(bundled.tree.labels, bundled.spec.rules, strict=True))
+    rules = {label: theirs.get(label, Rule(default=True)) for label in tree.labels}
+    for label, rule in rules.items():
+        rules[label] = replace(rule, rivals=tuple(x for x in rule.rivals if x[0] in rules))
+    licence = bundled.spec.licence if recipe.licence == ExportRecipe().licence else recipe.licence
+    return replace(recipe, rules=rules | recipe.rules, licence=licence)
