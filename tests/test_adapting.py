@@ -20,6 +20,8 @@ from edge_aec.data.targets import Targets
 from edge_aec.exporting.run import float_model
 from edge_aec.nn.checkpoint import BUNDLED_WEIGHTS
 from edge_aec.ontology import Tree
+from edge_aec.training.batches import Batches
+from edge_aec.training.recipe import read_recipe
 from tests.helpers import ROOT, hiss, run, started
 
 TREE = Tree.load()
@@ -126,3 +128,13 @@ def test_adapting_adds_a_sound_and_keeps_the_others(model, scene, scene_file, tm
         flags = "--model", given, "--data", "run/split.tsv", "--format", "json"
         found = json.loads(run("evaluate", *flags, cwd=tmp_path).stdout)
         assert (found["clips"], found["sounds"]["washer_done"]["recall"]) == (1, 1)
+
+
+def test_second_views_are_the_clean_unlabelled_rows(three_kinds):
+    recipe = read_recipe(ROOT / "recipes/tree_ontology/sdtc.toml", ["augment.shift=0"])
+    sounds, targets = three_kinds(mixed=False)
+    batch = Batches(Excerpts(sounds, targets, recipe.clips), targets, recipe)[0, 0]
+    assert (batch.label[:32] == -1).all()
+    assert (batch.label[32:40] == CAT).all()
+    change = (batch.features[:32] - batch.view).abs().flatten(1).median(1).values
+    assert 0 < change.min() < change.max() < 0.1

@@ -4,6 +4,7 @@ import pytest
 from edge_aec import ConfigError
 from edge_aec.data import synthesis
 from edge_aec.data.bank import Sound
+from edge_aec.data.correction import Correction, Example
 from edge_aec.data.labels import LabelMap
 from edge_aec.data.manifest import read_manifest
 from edge_aec.data.recipe import DataRecipe, SceneRecipe
@@ -89,3 +90,19 @@ def test_synthesis_gives_a_new_sound_each_time(label):
     waves = [synthesis.GENERATORS[label](rng) for _ in range(5)]
     assert all(np.isfinite(wave).all() and wave.std() > 1e-3 for wave in waves)
     assert len({wave.tobytes() for wave in waves}) == 5
+
+
+def test_labels_correct_a_teacher_that_mistakes_two_sounds():
+    def rows(feature):
+        made = np.zeros((2, 1545), np.uint8)
+        made[:, 521 + feature] = 255
+        return made
+
+    unsure, nodes = np.full((2, 2), 0.2, np.float32), np.array([True, False])
+    examples = [
+        Example(rows(i % 2), unsure, np.array([1 - i % 2, 1]), np.ones(2)) for i in range(400)
+    ]
+    full, half = (Correction(examples, nodes, strength) for strength in (1, 0.5))
+    (first, untouched), (second, _) = (full(rows(i), unsure)[0] for i in (0, 1))
+    assert (first > 0.95, second < 0.05, untouched) == (True, True, pytest.approx(0.2))
+    assert 0.2 < half(rows(0), unsure)[0, 0] < first

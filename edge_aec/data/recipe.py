@@ -20,6 +20,7 @@ class DataRecipe(Settings, frozen=True):
     takes_per_focus_label: Count = 500  # a rare label gets more speeds, to come near this
     label_trust: Share = 0.75  # the target for a labelled sound that the teacher cannot hear
     label_veto: Share = 0.8  # how far a known absence lowers the teacher's score
+    teacher_correction: Share = 0.0  # how far a classifier on its embedding corrects the teacher
     only: tuple[str, ...] = ()  # make a flat model of just these sounds
     without: tuple[str, ...] = ()  # leave these sounds and their clips out
     label_fraction: Share = 1.0  # of each label's clips; the others count as unlabelled

@@ -10,6 +10,7 @@ from scipy.ndimage import maximum_filter1d
 
 from edge_aec.data import yamnet
 from edge_aec.data.bank import Sound
+from edge_aec.data.correction import Correction, Example
 from edge_aec.data.recipe import DataRecipe
 from edge_aec.data.takes import FRAME, LEAD, SYNTHETIC
 from edge_aec.features import SAMPLE_RATE, Floats
@@ -18,6 +19,8 @@ from edge_aec.ontology import Tree
 Mask = NDArray[np.bool_]
 TEACHER_HOP = yamnet.HOP // FRAME
 _FIRST_CENTRE = (yamnet.WINDOW / 2 - LEAD) / FRAME
+_MOST_OF_A_KIND = 150  # takes of one label and source that the correction is fitted to
+_MOST_UNLABELLED = 500  # of one source
 
 
 def activity(power: Floats) -> Floats:
@@ -59,6 +62,29 @@ class Targets:
         self._taught = np.array([bool(columns) for columns in below])
         self._columns = np.array([c for columns in below for c in columns], int)
         self._starts = np.cumsum([0, *(len(columns) for columns in below if columns)])[:-1]
+        self._below = np.nonzero(tree.on_path.T)  # each node, with each node at or below it
+        self._correction: Correction | None = None
+        if teacher and recipe.teacher_correction and self._labels:
+            self._correction = self._fit_correction(sounds)
+
+    def _fit_correction(self, sounds: Sequence[Sound]) -> Correction:
+        """Unlabelled takes keep the teacher's scores, or any odd sound would be given a class."""
+        kinds, rng, examples = defaultdict(list), np.random.default_rng(0), []
+        for sound in sounds:
+            if sound.order.events is None:
+                kinds[sound.order.source, sound.order.labels].append(sound)
+        for (source, labels), own in kinds.items():
+            present, absent = self.knowledge(source, labels)
+            most = _MOST_OF_A_KIND if labels else _MOST_UNLABELLED
+            for sound in (own[i] for i in rng.permutation(len(own))[:most]):
+                heard = self.heard(sound)
+                clearest = heard[:, self.tree.index(labels[0])] if labels else heard.max(axis=1)
+                windows = np.argsort(-clearest)[:3]
+                target, weight = heard[windows].mean(axis=0), np.ones(len(self.tree))
+                if labels:
+                    target, weight = present, present | absent
+                examples.append(Example(sound.teacher[windows], heard[windows], target, weight))
+        return Correction(examples, self.labelled & self._taught, self.recipe.teacher_correction)
 
     @property
     def labelled(self) -> Mask:
@@ -102,6 +128,12 @@ class Targets:
             codes = sound.teacher[:, self._columns].view(np.int8)
             best = np.maximum.reduceat(codes, self._starts, axis=1)
             scores[:, self._taught] = self.teacher.probability[best.view(np.uint8)]
+        if self._correction:
+            above, below = self._below
+            scores = self._correction(sound.teacher, scores)[:, below]
+            scores = np.maximum.reduceat(
+                scores, above.searchsorted(np.arange(len(self.tree))), axis=1
+            )
         return scores
 
     def __call__(self, sound: Sound, frames: NDArray[np.int64]) -> tuple[Floats, Mask]:

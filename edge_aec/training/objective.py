@@ -156,7 +156,7 @@ class Objective(nn.Module):
             yield from (("teacher_classes", classes), ("teacher_embedding", embedding))
 
     def _tree_loss(self, log_p: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-        """Beside an anchor every entry has a target, so a few labelled ones must not outweigh it."""
+        """With an anchor every entry has a target, and the few labelled ones weigh no more."""
         loss = losses.tree_loss(log_p, target, weight)
         return loss * weight.mean() if self._weights.anchor else loss
 

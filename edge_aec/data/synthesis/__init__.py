@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_aec.data.synthesis import alarms, door, street, telephone
+from edge_aec.data.synthesis import alarms, door, music, street, telephone
 from edge_aec.data.synthesis.tones import Wave
 
 # The label in the household tree, and a function that makes a new example at each call.
@@ -21,4 +21,5 @@ GENERATORS: dict[str, Callable[[np.random.Generator], Wave]] = {
     "telephone": telephone.trill,
     "siren": street.siren,
     "car_horn": street.car_horn,
+    "music": music.tune,
 }

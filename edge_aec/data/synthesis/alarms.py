@@ -50,31 +50,55 @@ def smoke_alarm(rng: Generator) -> Wave:
         pulses = pattern(rng, (1, on, 0, off), seconds)
     else:
         pulses = [(0, seconds)]
-    return sounder(rng, pitch, pulses, seconds)
+    return _overdriven(rng, sounder(rng, pitch, pulses, seconds))
 
 
 def fire_alarm(rng: Generator) -> Wave:
     """The sounders of public buildings: bells, horns and sweeps."""
-    seconds, kind = rng.uniform(3, 6), rng.random()
-    time = clock(seconds)
-    steady = tones.gate([(0, seconds)], seconds)
-    coded = tones.gate(pattern(rng, T3, seconds, 0.2), seconds)
-    if kind < 0.25:
-        wave = tones.hammered_bell(rng, [between(rng, 450, 1100)], rng.uniform(9, 28), steady)
-    elif kind < 0.65:
-        # A buzz through one resonance, as electronic and mechanical horns both are.
-        pitch, peak = between(rng, 100, 600), between(rng, 1500, 3800)
-        harmonics = tones.timbre(rng, int(7000 / pitch), 0.2)
-        harmonics /= 1 + ((pitch * np.arange(1, len(harmonics) + 1) - peak) / 450) ** 2
-        wave = tones.oscillator(np.full(len(time), pitch), harmonics)
-        wave *= coded if rng.random() < 0.7 else steady
+    seconds, kind = rng.uniform(2.5, 6), rng.random()
+    march = between(rng, 0.2, 0.6)  # evenly on and off
+    codes = [
+        [(0.0, seconds)],
+        pattern(rng, T3, seconds, 0.2),
+        pattern(rng, (1, march, 0, march), seconds),
+    ]
+    on = tones.gate(codes[rng.choice(3, p=(0.4, 0.45, 0.15))], seconds)
+    if kind < 0.15:
+        wave = tones.hammered_bell(rng, [between(rng, 450, 1100)], rng.uniform(9, 28), on)
     else:
-        low = rng.uniform(2300, 3100) if rng.random() < 0.7 else rng.uniform(750, 900)
-        sweep = time * between(rng, 1, 12) % 1
-        hertz = low * (1 + rng.uniform(0.1, 0.35) * (sweep if kind < 0.9 else sweep.round()))
-        wave = tones.oscillator(hertz, tones.timbre(rng, 7, 1.5, 0.3))
-        wave *= coded if rng.random() < 0.3 else steady
-    return tones.reverberate(rng, wave, rng.uniform(0.3, 1.5), between(rng, 0.1, 1.5))
+        wave = on * (_horn if kind < 0.55 else _sweep)(rng, clock(seconds))
+    wave = tones.reverberate(rng, wave, rng.uniform(0.3, 1.8), between(rng, 0.1, 2.5))
+    return _overdriven(rng, wave)
+
+
+def _horn(rng: Generator, time: Wave) -> Wave:
+    """A buzz through a few resonances. A mechanical one follows the mains, and is rough."""
+    mechanical = rng.random() < 0.35
+    pitch = rng.choice([100, 120, between(rng, 100, 300)]) if mechanical else between(rng, 60, 700)
+    hertz = pitch * np.arange(1, int(7000 / pitch) + 1)
+    peaks = [between(rng, 1800, 3800), *(between(rng, 600, 5000) for _ in range(rng.integers(3)))]
+    shape = sum(
+        (between(rng, 0.1, 1) if i else 1) / (1 + ((hertz - peak) / between(rng, 150, 800)) ** 2)
+        for i, peak in enumerate(peaks)
+    )
+    jitter = (0.01 if mechanical else 0.001) * rng.random() * tones.noise(rng, len(time), 0.5)
+    return tones.oscillator(pitch * (1 + jitter), tones.timbre(rng, len(hertz), 0.2) * shape)
+
+
+def _sweep(rng: Generator, time: Wave) -> Wave:
+    """A piezo disc or a loudspeaker, swept or switched between two pitches, up to a rasp."""
+    low = rng.uniform(2100, 3200) if rng.random() < 0.75 else rng.uniform(750, 1000)
+    turn = time * (between(rng, 1, 12) if rng.random() < 0.55 else between(rng, 12, 150)) % 1
+    shapes = turn, 1 - turn, np.abs(2 * turn - 1), turn.round()
+    hertz = low * (1 + rng.uniform(0.1, 0.45) * shapes[rng.integers(4)])
+    resonance = 1 / (1 + ((hertz - rng.choice(hertz)) / (low * between(rng, 0.05, 1))) ** 2)
+    return resonance * tones.oscillator(hertz, tones.timbre(rng, 7, rng.uniform(0.8, 2), 0.3))
+
+
+def _overdriven(rng: Generator, wave: Wave) -> Wave:
+    """An alarm is loud enough to saturate a microphone."""
+    drive = between(rng, 1, 8) if rng.random() < 0.4 else 0.01
+    return tones.normalise(np.tanh(drive * tones.normalise(wave)))
 
 
 def co_alarm(rng: Generator) -> Wave:

@@ -20,7 +20,7 @@ _TUNES = (
 )
 
 
-def _chime(rng: Generator) -> Callable[[float], Wave]:
+def chime(rng: Generator) -> Callable[[float], Wave]:
     """One instrument: struck bars or tubes, or a chip that imitates them."""
     decay, kind = between(rng, 0.2, 1.1), rng.random()
     if kind < 0.55:
@@ -45,7 +45,7 @@ def _chime(rng: Generator) -> Callable[[float], Wave]:
 
 def _play(rng: Generator, notes: Iterable[tuple[float, float]]) -> Wave:
     """Notes are (start, semitones)."""
-    strike, pitch, played = _chime(rng), between(rng, 520, 1250), list(notes)
+    strike, pitch, played = chime(rng), between(rng, 520, 1250), list(notes)
     pitch *= 1.7 if rng.random() < 0.1 else 1
     wave = np.zeros(len(clock(played[-1][0] + rng.uniform(1, 2.5))))
     damped = rng.random() < 0.25  # a chip with one voice cuts each note at the next
