@@ -18,7 +18,7 @@ from edge_aec.data.scenes import SceneMixer
 from edge_aec.data.synthesis import tones
 from edge_aec.data.targets import Targets
 from edge_aec.exporting.run import float_model
-from edge_aec.nn.checkpoint import BUNDLED_WEIGHTS
+from edge_aec.nn.checkpoint import BUNDLED_WEIGHTS, Checkpoint
 from edge_aec.ontology import Tree
 from edge_aec.training.batches import Batches
 from edge_aec.training.recipe import read_recipe
@@ -121,6 +121,7 @@ def test_adapting_adds_a_sound_and_keeps_the_others(model, scene, scene_file, tm
 
     assert run("export", "run", "--out", "mine.onnx", cwd=tmp_path).returncode == 0
     mine = edge_aec.Model.load(tmp_path / "mine.onnx")
+    assert Checkpoint.load(tmp_path / "run").training["taught"] == ["washer_done"]
     assert mine.spec.licence == model.spec.licence
     assert {*mine.spec.sources} == {*model.spec.sources, "mine", "nights"}
     assert started(edge_aec.detect(scene_file, mine)) == started(edge_aec.detect(scene_file))

@@ -188,6 +188,7 @@ def test_audacity_labels(tmp_path, text):
         ("t_csv", "ytid,start_seconds,end_seconds,positive_labels\n#NAME?,0,1,", "for a formula"),
         ("t_txt", "1\t2\tdog\n3\t4\t\n", "t.txt:2: the label is empty"),
         ("t_txt", "1\t2\tdog\n3:00\t3:01\tdog\n", "give seconds"),
+        ("t_txt", "#N/A\t2\tdog\n3\t4\tdog\n", "t.txt:1: '#N/A' to '2'"),
         ("t_tsv", "path\tlabels\n", "no clips"),
     ],
 )

@@ -56,6 +56,8 @@ def test_a_classifier_leaves_its_encoder_as_it_was(corpus, cache, tmp_path):
     before, after = (Checkpoint.load(path).network for path in (first, second))
     for old, new in zip(before.backbone(), after.backbone(), strict=True):
         torch.testing.assert_close(new.state_dict(), old.state_dict())
+    with pytest.raises(ConfigError, match="softmax gates name a sound even in silence"):
+        export(first, tmp_path / "m.onnx")
     with pytest.raises(ConfigError, match="--init has another network"):
         train(RECIPES / "tree_ontology/sdt.toml", [corpus], tmp_path / "c", init="bundled")
 

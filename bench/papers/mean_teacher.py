@@ -1,13 +1,15 @@
 """The AT and SED ablations of the task-aware mean teacher."""
 
 from functools import partial
+from pathlib import Path
 
-from sklearn.metrics import f1_score
+from sklearn.metrics import average_precision_score, f1_score
 
 from bench.markdown import table
 from bench.papers.soundscapes import synthesize
 from bench.papers.study import RECIPES, Figures, Job, Study, print_cost, spread
 from bench.papers.tagging import tag
+from edge_aec.data.clip import Clip
 from edge_aec.data.readers import read_data
 from edge_aec.evaluation.run import evaluate
 from edge_aec.evaluation.truth import presence
@@ -38,11 +40,11 @@ def main(study: Study) -> None:
 
     rows = []
     for row, (name, tagging, detection) in ROWS.items():
-        at, event, *others = (
-            spread(figures(row, x), 1) for x in ("at", "event", "segment", "psds2")
-        )
-        rows.append([name, at, tagging, event, detection, *others])
-    table(["%", "AT F1", "Published", "Event F1", "Published", "Segment F1", "PSDS2"], rows)
+        keys = "at", "map", "event", "segment", "psds2"
+        at, ranking, event, *others = (spread(figures(row, key), 1) for key in keys)
+        rows.append([name, at, tagging, ranking, event, detection, *others])
+    header = ["%", "AT F1", "Published", "AT mAP", "Event F1", "Published", "Segment F1", "PSDS2"]
+    table(header, rows)
     gains = [
         ("Two branches over the fine one, event F1", "mult_mf_cf", "mult_mf_f", "event", "+1.9"),
         ("MULT over ML, AT F1", "mult", "ml", "at", "+0.8"),
@@ -72,9 +74,14 @@ def _row(study: Study, row: str, seed: int) -> Figures:
     data = [folder / "weak.tsv", folder / "unlabelled.tsv"]
     run = study.train(f"mean_teacher/{row}", f"teacher-{row}-{seed}", data, f"run.seed={seed}")
     clips = read_data(folder / f"{study.split}.tsv")
-    scores, tree = tag(run, [clip.path for clip in clips])
-    at = f1_score(presence(tree, tree.labels, clips)[0], scores > 0.5, average="macro")
-    model = float_model(run, ExportRecipe(rules=dict.fromkeys(tree.labels, RULE)))
+    model = float_model(run, ExportRecipe(rules=dict.fromkeys(DATA.only, RULE)))
     found = evaluate(model, clips, {}).results
     timed = {"event": found.event_f1, "segment": found.segment_f1, "psds2": found.psds2}
-    return {"at": float(at)} | {name: x for name, x in timed.items() if x is not None}
+    return _tagging(run, clips) | {name: x for name, x in timed.items() if x is not None}
+
+
+def _tagging(run: Path, clips: list[Clip]) -> Figures:
+    scores, tree = tag(run, [clip.path for clip in clips])
+    truth = presence(tree, tree.labels, clips)[0]
+    f1 = f1_score(truth, scores > 0.5, average="macro")
+    return {"at": float(f1), "map": float(average_precision_score(truth, scores))}

@@ -43,6 +43,7 @@ class Table:
         names, rows = header.names, []
         while spill and not names[-1]:
             names = names[:-1]
+        spill = spill and names[-1] == required[-1]
         lines = self.lines[header.line :]
         reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
         try:

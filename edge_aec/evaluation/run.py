@@ -55,6 +55,8 @@ def evaluate(model: Model, clips: Sequence[Clip], selection: Selection) -> Evalu
     clips = [labels.resolve(clip) for clip in clips]
     if labels.passed_over:
         log.info("passed over %d classes that the model lacks", len(labels.passed_over))
+    if {clip.source for clip in clips if clip.split == "train"} & {*model.spec.sources}:
+        log.warning("the model was trained on data of this name, so these scores may flatter it")
     standing = zip(tree.labels, model.spec.rules, strict=True)
     defaults = {label for label, rule in standing if rule.default and rule.alone}
     wanted = {*(selection.get("labels") or ())} or {x for clip in clips for x in clip.labels}

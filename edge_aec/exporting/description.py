@@ -18,7 +18,7 @@ def describe(checkpoint: Checkpoint, recipe: ExportRecipe | None) -> ModelSpec:
         recipe or ExportRecipe(),
     )
     if described.from_bundled:
-        recipe = _over_bundled(recipe, described.tree)
+        recipe = _over_bundled(recipe, described.tree, checkpoint.training.get("taught", []))
     return ModelSpec(
         features=described.features,
         step_features=network.step_features,
@@ -33,11 +33,12 @@ def describe(checkpoint: Checkpoint, recipe: ExportRecipe | None) -> ModelSpec:
     )
 
 
-def _over_bundled(recipe: ExportRecipe, tree: Tree) -> ExportRecipe:
-    """Sounds that the bundled model lacks are on."""
+def _over_bundled(recipe: ExportRecipe, tree: Tree, taught: list[str]) -> ExportRecipe:
+    """Sounds that the bundled model lacks are on, and so are those that the run was taught."""
     bundled = Model.load()
     theirs = dict(zip(bundled.tree.labels, bundled.spec.rules, strict=True))
     rules = {label: theirs.get(label, Rule(default=True)) for label in tree.labels}
+    rules |= {label: replace(rules[label], default=True, alone=True) for label in taught}
     for label, rule in rules.items():
         rules[label] = replace(rule, rivals=tuple(x for x in rule.rivals if x[0] in rules))
     licence = bundled.spec.licence if recipe.licence == ExportRecipe().licence else recipe.licence

@@ -41,6 +41,11 @@ def export(
     if data and not (recipe and recipe.budgets):
         raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
     checkpoint = Checkpoint.load(checkpoint_path)
+    paper = checkpoint.description.network.paper
+    if paper and paper.gates != "sigmoid":
+        raise ConfigError(f"{paper.gates} gates name a sound even in silence; train sigmoid ones")
+    if not len(checkpoint.scenes):
+        raise ConfigError(f"{checkpoint_path}: it holds only weights; give a training run")
     network, spec = checkpoint.network, describe(checkpoint, recipe)
     recipe = recipe or ExportRecipe()
     stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)

@@ -66,7 +66,10 @@ def launch(loop: Callable[[Fabric], None], run: RunRecipe) -> None:
         torch.set_num_threads(min(torch.get_num_threads(), share))
         threadpool_limits(1, "blas")  # NumPy's pool would spin against torch's
         torch.set_flush_denormal(True)  # tiny probabilities are slow to multiply
-        loop(fabric)
+        try:
+            loop(fabric)
+        finally:
+            torch.set_flush_denormal(False)
 
     with tempfile.TemporaryDirectory() as folder:
         meeting = Path(folder, "meeting") if run.machines == 1 else None

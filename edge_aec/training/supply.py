@@ -39,9 +39,11 @@ def choose_clips(
 
 
 def write_split(clips: Sequence[Clip], out: Path) -> None:
-    write_manifest(out / SPLIT_FILE, clips)
-    held = sum(clip.split != "train" for clip in clips)
-    log.info("held out %d clips; give %s to export and evaluate", held, out / SPLIT_FILE)
+    if held := sum(clip.split != "train" for clip in clips):
+        write_manifest(out / SPLIT_FILE, clips)
+        log.info("held out %d clips; give %s to export and evaluate", held, out / SPLIT_FILE)
+    else:
+        log.warning("nothing is held out for evaluation, as no label has a second recording")
 
 
 def prepare(

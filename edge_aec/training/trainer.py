@@ -1,6 +1,7 @@
 """The one training loop. The recipe chooses its network, batches and losses."""
 
 import copy
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -157,12 +158,18 @@ class Trainer:
             "step": self.step,
             "student": self.objective.state_dict(),
             "anchor": self.anchor and self.anchor.state_dict(),
+            "taught": self._taught(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "carried": [fabric.broadcast(own, rank) for rank in range(fabric.world_size)],
         }
         if fabric.is_global_zero:
             checkpoint = Checkpoint(self.description, self.mean_teacher, sample, training)
             checkpoint.save(self.out / FILE_NAME)
+
+    def _taught(self) -> list[str]:
+        """The sounds that an anchored run has labels for."""
+        tree, learns = self.description.tree, self.objective.learns.tolist()
+        return tree.deepest(dict.fromkeys(compress(tree.labels, learns), 1)) if self.anchor else []
 
 
 def _fixed_copy(network: Network) -> Network:

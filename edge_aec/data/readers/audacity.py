@@ -11,7 +11,7 @@ from edge_aec.data.table import Table, read_times
 from edge_aec.errors import ConfigError
 
 POINT_SECONDS = 0.5  # a label without a length marks the start of a short sound
-_ROW = re.compile(r'\s*"?-?\d[\d.,]*?"?\s*([\t;,]| +)\s*"?-?\d')
+_ROW = re.compile(r'\s*"?-?\d[\d.,eE+-]*?"?\s*([\t;,]| +)\s*"?-?\d')
 
 
 def is_label_file(lines: Sequence[str]) -> bool:
@@ -40,11 +40,12 @@ def _events(table: Table) -> list[Span]:
         # A line that starts with a backslash gives the frequencies of the label above it.
         if not line.strip(" \t\r\n,;") or line.startswith("\\"):
             continue
-        if not _ROW.match(line) and not events and not line.lstrip()[:1].isdigit():
-            continue  # a title
         mark = next((mark for mark in "\t;," if mark in line), " ")
         cells = [*next(csv.reader([line.strip()], delimiter=mark, skipinitialspace=True)), "", ""]
-        onset, offset = read_times(place, cells[0].strip(), cells[1].strip())
+        first, last = cells[0].strip(), cells[1].strip()
+        if not (events or first[:1].isdigit() or (last[:1].isdigit() and cells[2])):
+            continue  # a title
+        onset, offset = read_times(place, first, last)
         # `edge-aec detect` writes the whole path: Animal > Dog > Bark.
         if not (label := " ".join(cells[2:]).rpartition(">")[2].strip().lower()):
             raise ConfigError(f"{place}: the label is empty; name the sound or delete the label")

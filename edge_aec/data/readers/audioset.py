@@ -20,8 +20,8 @@ def read(table: Table) -> list[Clip]:
         place, video = f"{table.path}:{number}", row["ytid"].lstrip("='")
         if not re.fullmatch(_VIDEO, video):
             raise ConfigError(
-                f"{place}: {video!r} is no YouTube id; a spreadsheet takes an id that starts "
-                "with - for a formula, so import that column as text"
+                f"{place}: {video!r} is no YouTube id; use the header's separator, and in a "
+                "spreadsheet import that column as text, or it takes -ID for a formula"
             )
         start, end = read_times(place, row["start_seconds"], row["end_seconds"])
         named = (index.lookup(f"{video}_{time:.0f}") for time in (start, 1000 * start))
