@@ -33,6 +33,7 @@ def finish(project, *words, **options):
     with running(*words, cwd=project, **options) as process:
         messages = process.communicate()[1]
     assert process.returncode == 0, messages
+    assert all(line.startswith("edge-aec: ") for line in messages.splitlines()), messages
     return messages
 
 
@@ -84,6 +85,12 @@ def test_two_machines_train_as_two_processes_do(project, unbroken):
     torch.testing.assert_close(weights(project / "machines"), weights(unbroken("two.toml")))
     with pytest.raises(AssertionError):
         torch.testing.assert_close(weights(project / "machines"), weights(unbroken("recipe.toml")))
+
+
+def test_processes_can_leave_a_branch_without_a_loss(project):
+    changes = "loss.coarse=0", "loss.consistency=0", "run.steps=3"
+    finish(project, *arguments("two.toml", "one-branch", *changes))
+    assert steps_logged(project / "one-branch") == ["step", "3"]
 
 
 def test_bfloat16_stays_near_float32_and_curves_reach_tensorboard(project, tmp_path):

@@ -22,8 +22,7 @@ class _Together(DDPStrategy):
     """On one machine, processes meet in a file and talk over loopback, not over the network."""
 
     def __init__(self, meeting: Path | None) -> None:
-        # The trainer averages the buffers itself, and a recipe may leave a branch unused.
-        super().__init__(start_method="fork", broadcast_buffers=False, find_unused_parameters=True)
+        super().__init__(start_method="fork", forward_sync_buffers=False)  # the trainer does that
         self._meeting = meeting
 
     def setup_environment(self) -> None:

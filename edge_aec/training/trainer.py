@@ -92,7 +92,7 @@ class Trainer:
         with tqdm(desc="training", total=last_step, initial=self.step, disable=quiet) as bar:
             for batch in batches.stream(range(self.step, last_step), fabric.global_rank):
                 terms, carried = self._score(objective, fabric.to_device(batch), carried)
-                fabric.backward(torch.stack([*terms.values()]).sum())
+                fabric.backward(self._total(terms, fabric))
                 self._update(fabric)
                 bar.update()
                 done = self.step == last_step
@@ -104,7 +104,7 @@ class Trainer:
                     self._save(fabric, sample, carried)
 
     def _set_up(self, fabric: Fabric) -> tuple[nn.Module, Carried]:
-        if len(torch.as_tensor(fabric.all_gather(torch.tensor(self.step))).unique()) > 1:
+        if len({fabric.broadcast(self.step, rank) for rank in range(fabric.world_size)}) > 1:
             raise ConfigError(f"the machines have different checkpoints; share or copy {self.out}")
         self.objective.in_bfloat16 = uses_bfloat16(self.recipe.run)
         objective = fabric.setup_module(self.objective)
@@ -127,6 +127,11 @@ class Trainer:
         ramp = min(1.0, self.step / max(1e-9, self.recipe.loss.ramp * self.recipe.run.steps)) ** 2
         terms, state = objective(batch, state, teacher, anchor, ramp)
         return terms, (state, teacher_state)
+
+    def _total(self, terms: dict[str, Tensor], fabric: Fabric) -> Tensor:
+        """Processes wait for every weight's gradient, also of a branch that no loss reaches."""
+        weights = self.objective.parameters() if fabric.world_size > 1 else ()
+        return torch.stack([*terms.values(), *(0 * weight.sum() for weight in weights)]).sum()
 
     def _update(self, fabric: Fabric) -> None:
         run, student = self.recipe.run, self.objective.network
