@@ -58,3 +58,4 @@ def test_a_missing_extra_gives_the_install_line(installed):
         installed("train", "r", "--data", "d", "--out", "o"), 2, "pip install '.[train]'"
     )
     assert_one_line(installed("export", "r", "--out", "m.onnx"), 2, "pip install '.[export]'")
+    assert_one_line(installed("evaluate", "--data", "d"), 2, "pip install '.[eval]'")
