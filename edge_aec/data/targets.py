@@ -80,9 +80,9 @@ class Targets:
                 heard = self.heard(sound)
                 clearest = heard[:, self.tree.index(labels[0])] if labels else heard.max(axis=1)
                 windows = np.argsort(-clearest)[:3]
-                target, weight = heard[windows].mean(axis=0), np.ones(len(self.tree))
+                target, weight = heard[windows].mean(axis=0), np.ones(len(self.tree), "f4")
                 if labels:
-                    target, weight = present, present | absent
+                    target, weight = present.astype("f4"), (present | absent).astype("f4")
                 examples.append(Example(sound.teacher[windows], heard[windows], target, weight))
         return Correction(examples, self.labelled & self._taught, self.recipe.teacher_correction)
 

@@ -15,7 +15,9 @@ def tune(rng: Generator) -> Wave:
     scale = _SCALES[rng.integers(len(_SCALES))]
     pitches = key * 2 ** (np.add.outer(12 * np.arange(-1, 5), scale).ravel() / 12)
     wave = np.zeros(len(clock(seconds)))
-    voices = [(rng.uniform(2.3, 4.8), (1, 1, 2, 4), 1.0)]
+    voices: list[tuple[float, tuple[int, ...], float]] = [
+        (rng.uniform(2.3, 4.8), (1, 1, 2, 4), 1.0)
+    ]
     voices += [
         (rng.uniform(0, 2.3), (2, 4, 8), between(rng, 0.2, 1)) for _ in range(rng.integers(1, 4))
     ]
