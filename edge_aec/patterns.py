@@ -1,8 +1,7 @@
 """Recognises the standard alarm patterns from their timing, at any pitch, without the network.
 
 One group of pulses proves nothing, since a microwave beeps three times too. An alarm is two
-groups of one pitch and level, a cycle apart. Talk easily blurs T4's short pulses, so of its
-two groups only one must be clear. T3 has no such slack: music and ringtones would meet it.
+groups of one pitch and level, a cycle apart.
 """
 
 from collections.abc import Iterator, Mapping
@@ -56,9 +55,7 @@ _ABOVE_ALL = 7 * _DB
 _DEPTH = {T3: 5 * _DB, T4: 0.7 * _DB}  # a room's echo nearly fills a gap of 0.1 s
 _EXTRA_PULSE = 3 * _DB  # anything this near their level, just before or after, is one too many
 _UNEVEN = 7 * _DB  # between the pulses of a group
-_DRIFT = 4 * _DB  # between groups
-# By how much a blurred group may miss the limits on its shape, and those on its surroundings.
-_SHAPE_SLACK, _SLACK = 1 * _DB, 5 * _DB
+_DRIFT = 6 * _DB  # between groups
 
 
 class Sighting(NamedTuple):
@@ -71,7 +68,6 @@ class _Group(NamedTuple):
     began: float
     band: int
     level: float
-    clear: bool
     confirmed: bool = False
 
 
@@ -153,35 +149,29 @@ class PatternFinder:
         parts = fit.means(levels)
         margin = parts[fit.pulses].min(axis=0) - (parts + fit.below).max(axis=0)
         best = int(margin.argmax())
-        if margin[best] < -_SHAPE_SLACK * (blurs := timing is T4):
+        if margin[best] < 0 or np.ptp(pulses := parts[fit.pulses, best]) > _UNEVEN:
             return None
-        pulses = parts[fit.pulses, best]
         contrast = fit.means(self._history @ self._contrast[band], best)[fit.pulses].min()
         around = fit.means(self._history[:, self._bands].max(axis=1), best)[fit.quiet].mean()
         pause = levels[: -round((fit.ages[best] + 0.2) / _FRAME)][
             -round(timing.pause / 2 / _FRAME) :
         ]
         level = float(pulses.mean())
+        if contrast < _TONAL or level - max(around, np.percentile(pause, 90)) < _ABOVE_ALL:
+            return None
         first, last = fit.first[0, best], fit.last[fit.pulses, best][-1]
         reach = round(timing.off / _FRAME)
         extra = levels[first - 2 * reach : first - reach], levels[last + reach :][: reach + 3]
-        spare = min(
-            _UNEVEN - np.ptp(pulses),
-            contrast - _TONAL,
-            level - max(around, np.sort(pause)[-len(pause) // 10]) - _ABOVE_ALL,
-            level - np.sort(np.concatenate(extra))[-4] - _EXTRA_PULSE,
-        )
-        clear = bool(min(spare, margin[best]) >= 0)
-        group = _Group(self._now - fit.ages[best], band, level, clear)
-        return group if spare >= -_SLACK * blurs else None
+        if np.sort(np.concatenate(extra))[-4] > level - _EXTRA_PULSE:
+            return None
+        return _Group(self._now - fit.ages[best], band, level)
 
 
 def _follows(old: _Group, new: _Group, timing: Timing) -> bool:
     if abs(old.band - new.band) > 1 or abs(old.level - new.level) > _DRIFT:
         return False
     cycles = (new.began - old.began) / timing.cycle
-    in_step = abs(cycles - 1) < _CYCLE_TOLERANCE and (old.clear or new.clear)
-    return in_step or (old.confirmed and new.clear and cycles > 0.5)
+    return abs(cycles - 1) < _CYCLE_TOLERANCE or (old.confirmed and cycles > 0.5)
 
 
 @cache

@@ -45,13 +45,3 @@ def test_other_beeps_are_no_pattern(model, timing):
     rng = np.random.default_rng(0)
     beeps = alarms.sounder(rng, 2000, alarms.pattern(rng, timing, 30), 30)
     assert sighted(model, (0.1 * beeps + hiss(30)).astype(np.float32)) == set()
-
-
-@pytest.mark.parametrize(("blurred", "found"), [([1], {"co_alarm"}), ([0, 1], set())])
-def test_one_group_of_t4_may_be_blurred_but_not_both(model, blurred, found):
-    rng = np.random.default_rng(0)
-    samples = np.pad(0.1 * alarms.sounder(rng, 3000, alarms.pattern(rng, T4, 8), 9), (32_000, 0))
-    for group in blurred:  # another tone, nearly as loud, all around it
-        start = round((0.9 + group * T4.cycle) * 16_000)
-        samples[start : start + 40_000] += 0.05 * np.sin(2 * np.pi * np.arange(40_000) / 10)
-    assert sighted(model, (samples + hiss(11)).astype(np.float32)) == found
