@@ -1,4 +1,5 @@
 import csv
+import logging
 import math
 
 import pytest
@@ -30,7 +31,8 @@ def curves(out):
 
 
 @pytest.mark.parametrize("name", ALL)
-def test_every_recipe_trains_for_two_steps(corpus, cache, tmp_path, name):
+def test_every_recipe_trains_for_two_steps(corpus, cache, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(logging.getLogger("edge_aec"), "handlers", [])  # `main` replaces them
     words = ["train", RECIPES / name, "--data", corpus / "manifest.tsv", "--max-steps", 2]
     words += ["--out", tmp_path, "--cache", cache]
     recipe = read_recipe(RECIPES / name)

@@ -36,3 +36,8 @@ class Curves:
             self._board.log_metrics(means, step)
             self._board.experiment.flush()
         return means
+
+    def close(self) -> None:
+        """TensorBoard writes from a thread, which only closing waits for."""
+        if self._board:
+            self._board.finalize("finished")

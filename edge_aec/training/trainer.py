@@ -102,6 +102,8 @@ class Trainer:
                         bar.set_postfix(curves.write(self.step))
                 if done or self.step % run.checkpoint_every == 0:
                     self._save(fabric, sample, carried)
+        if curves:
+            curves.close()
 
     def _set_up(self, fabric: Fabric) -> tuple[nn.Module, Carried]:
         if len({fabric.broadcast(self.step, rank) for rank in range(fabric.world_size)}) > 1:
