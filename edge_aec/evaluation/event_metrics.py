@@ -18,6 +18,7 @@ SEGMENT_SECONDS = 1.0
 PSDS1 = {"dtc_threshold": 0.7, "gtc_threshold": 0.7, "alpha_st": 1}
 PSDS2 = {"dtc_threshold": 0.1, "gtc_threshold": 0.1, "alpha_st": 1}
 _CROSS_TRIGGERS = {"cttc_threshold": 0.3, "alpha_ct": 0.5}  # part of PSDS2
+_EXACT_SECONDS = 600  # trying every score as a threshold costs the square of a clip's length
 
 
 class Timed(NamedTuple):
@@ -40,7 +41,9 @@ def timed_scores(
         truth[name], lengths[name] = [tuple(span) for span in spans], clip.seconds
         decided[name] = _as_scores(clip, present)
         times = np.minimum(frame * np.arange(len(clip.frames) + 1), clip.seconds).round(6)
-        scores[name] = create_score_dataframe(clip.frames[:, columns].astype(float), times, present)
+        frames = clip.frames[:, columns].astype(float)
+        frames = frames.round(2) if clip.seconds > _EXACT_SECONDS else frames
+        scores[name] = create_score_dataframe(frames, times, present)
     events = collar_based.fscore(decided, truth, 0.5, **COLLARS)[0]
     segments = segment_based.fscore(decided, truth, lengths, 0.5, segment_length=SEGMENT_SECONDS)[0]
     psds1, psds2 = (
