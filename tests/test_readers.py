@@ -17,7 +17,7 @@ from edge_aec.audio.source import read_all
 from edge_aec.data.clip import Clip, Segment, Span
 from edge_aec.data.labels import LabelMap
 from edge_aec.data.manifest import write_manifest
-from edge_aec.data.readers import read_data, read_unlabelled
+from edge_aec.data.readers import read_data
 from edge_aec.data.recipe import DataRecipe
 from edge_aec.data.selection import narrow_clips, narrow_tree
 from edge_aec.data.splits import hide_labels, hold_out, separate
@@ -157,7 +157,7 @@ def test_split_folders_hold_also_when_labels_are_ignored(tmp_path):
     make(tmp_path, train__dog__a_wav="", Val__dog__b_wav="", test__cat__c_wav="")
     found = {(clip.split, clip.labels) for clip in read_data(tmp_path)}
     assert found == {("train", ("dog",)), ("validation", ("dog",)), ("test", ("cat",))}
-    (clip,) = separate(read_unlabelled(tmp_path), "train")
+    (clip,) = separate(read_data(tmp_path, labelled=False), "train")
     assert (clip.path.name, clip.labelled) == ("a.wav", False)
 
 

@@ -10,13 +10,9 @@ from edge_aec.runtime.model import Model
 from edge_aec.spec import ModelSpec, Rule
 
 
-def describe(checkpoint: Checkpoint, recipe: ExportRecipe | None) -> ModelSpec:
+def describe(checkpoint: Checkpoint, recipe: ExportRecipe) -> ModelSpec:
     """An adapted model keeps the bundled one's rules and licence, where the recipe gives none."""
-    network, described, recipe = (
-        checkpoint.network,
-        checkpoint.description,
-        recipe or ExportRecipe(),
-    )
+    network, described = checkpoint.network, checkpoint.description
     if described.from_bundled:
         recipe = _over_bundled(recipe, described.tree, checkpoint.training.get("taught", []))
     return ModelSpec(

@@ -37,8 +37,8 @@ def export(
     """Nothing is written unless the int8 model passes its parity check."""
     if out.suffix.lower() != ".onnx":
         raise ConfigError(f"{out}: this release exports ONNX only; end the name in .onnx")
-    recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else None
-    if data and not (recipe and recipe.budgets):
+    recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
+    if data and not recipe.budgets:
         raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
     checkpoint = Checkpoint.load(checkpoint_path)
     paper = checkpoint.description.network.paper
@@ -47,7 +47,6 @@ def export(
     if not len(checkpoint.scenes):
         raise ConfigError(f"{checkpoint_path}: it holds only weights; give a training run")
     network, spec = checkpoint.network, describe(checkpoint, recipe)
-    recipe = recipe or ExportRecipe()
     stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)
     graph = quantize(trace(network, spec.features.bins), stream[: len(stream) // 2])
     model = Model.from_bytes(_serialise(graph, spec))
@@ -66,7 +65,7 @@ def export(
 def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Model:
     """A run as it would listen if it were not quantised."""
     checkpoint = Checkpoint.load(checkpoint_path)
-    spec = describe(checkpoint, recipe)
+    spec = describe(checkpoint, recipe or ExportRecipe())
     return Model.from_bytes(_serialise(trace(checkpoint.network, spec.features.bins), spec))
 
 

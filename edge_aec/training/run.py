@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge_aec.data import bank
-from edge_aec.data.readers import read_data, read_unlabelled
+from edge_aec.data.readers import read_data
 from edge_aec.data.selection import narrow_tree
 from edge_aec.errors import ConfigError
 from edge_aec.features import FeatureSpec
@@ -41,7 +41,7 @@ def train(
     whole = Tree([*base.nodes, *named(recipe.nodes)], base.credit)
     tree = narrow_tree(whole, recipe.data)
     given = [clip for path in data for clip in read_data(path)]
-    given += [clip for path in unlabelled for clip in read_unlabelled(path)]
+    given += [clip for path in unlabelled for clip in read_data(path, labelled=False)]
     clips, held_out = supply.choose_clips(given, whole, recipe)
     orders = bank.plan(clips, tree, recipe.data, mixed=not recipe.clips)
     sources = tuple(sorted({order.source for order in orders}))

@@ -20,29 +20,22 @@ _TABLES: dict[tuple[str, ...], Callable[[Table], list[Clip]]] = {
 _INDEXES = (manifest.FILE_NAME, "meta/esc50.csv")  # they speak for the folder that holds them
 
 
-def read_data(path: Path) -> list[Clip]:
-    """The content of a table decides its kind, not its name."""
+def read_data(path: Path, labelled: bool = True) -> list[Clip]:
+    """The content of a table decides its kind, not its name.
+
+    Unless `labelled`, folder names and labels are ignored, but held-out splits stay held out.
+    """
     if path.is_dir():
         path = next((path / name for name in _INDEXES if (path / name).is_file()), path)
     if path.is_dir():
-        clips = folders.read(path)
+        clips = folders.read(path, labelled)
     elif path.suffix.lower() in SUFFIXES:
         clips = [audacity.with_labels(Clip(path, path.parent.absolute().name))]
     else:
         clips = _read_table(Table(path))
     if not clips:
         raise ConfigError(f"{path}: it holds no clips; check the path")
-    return clips
-
-
-def read_unlabelled(path: Path) -> list[Clip]:
-    """Folder names and labels are ignored, but held-out splits stay held out."""
-    if path.is_dir() and not any((path / name).is_file() for name in _INDEXES):
-        clips = folders.read(path, labelled=False)
-        if not clips:
-            raise ConfigError(f"{path}: it holds no clips; check the path")
-        return clips
-    return [clip.unlabelled() for clip in read_data(path)]
+    return clips if labelled else [clip.unlabelled() for clip in clips]
 
 
 def _read_table(table: Table) -> list[Clip]:
@@ -53,7 +46,7 @@ def _read_table(table: Table) -> list[Clip]:
     if (header := table.header(desed.UNLABELLED)) and sum(map(bool, header.names)) == 1:
         return desed.read_unlabelled(table)
     if audacity.is_label_file(table.lines) and table.path.suffix.lower() == ".txt":
-        return [audacity.read(table.path)]
+        return [audacity.read(table)]
     raise ConfigError(
         f"{table.path}: no header row names the columns path, labels, or those of DESED, "
         "AudioSet or ESC-50; add one"

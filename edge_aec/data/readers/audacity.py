@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from edge_aec.audio.files import SUFFIXES
 from edge_aec.data.clip import Clip, Span
@@ -27,10 +26,11 @@ def with_labels(clip: Clip) -> Clip:
     return clip
 
 
-def read(path: Path) -> Clip:
+def read(table: Table) -> Clip:
+    path = table.path
     beside = sorted(x for x in path.parent.iterdir() if x.stem == path.stem)
     audio = next((x for x in beside if x.suffix.lower() in SUFFIXES), path.with_suffix(".wav"))
-    return Clip(audio, path.parent.absolute().name).timed(_events(Table(path)))
+    return Clip(audio, path.parent.absolute().name).timed(_events(table))
 
 
 def _events(table: Table) -> list[Span]:
