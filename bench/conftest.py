@@ -14,7 +14,7 @@ from edge_aec.features import SAMPLE_RATE
 SHARED = Path(__file__).parents[2] / "shared"
 SECONDS = 120
 PEER = "YAMNet, 0.48 s hop"
-costs = {}
+costs, notes = {}, []
 
 
 def pytest_addoption(parser):
@@ -46,8 +46,16 @@ def measure(benchmark):
     return run
 
 
+@pytest.fixture
+def note():
+    """Adds a line to the closing table."""
+    return notes.append
+
+
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("CPU ms per second of audio (median), and YAMNet's divided by it")
     for name, cost in costs.items():
         ratio = f"{costs[PEER] / cost:6.1f}x" if PEER in costs else ""
         terminalreporter.write_line(f"{name:44}{cost:7.2f}{ratio}")
+    for line in notes:
+        terminalreporter.write_line(line)

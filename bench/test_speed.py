@@ -2,8 +2,6 @@
 
 import asyncio
 import resource
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -12,7 +10,10 @@ import soundfile
 import soxr
 
 import edge_aec
-from bench.conftest import PEER, SECONDS
+from bench.conftest import SECONDS
+from edge_aec.benchmark.contenders import Yamnet, command
+from edge_aec.benchmark.process import run_python
+from edge_aec.benchmark.timing import hops
 from edge_aec.data.yamnet import HOP, WINDOW
 
 
@@ -25,24 +26,14 @@ def cpu_seconds():
 pytestmark = pytest.mark.benchmark(timer=cpu_seconds)
 
 
-@pytest.mark.parametrize(("name", "hop"), [(PEER, HOP), ("YAMNet, 0.975 s hop", WINDOW)])
-def test_yamnet(measure, request, audio, name, hop):
+@pytest.mark.parametrize("hop", [HOP, WINDOW])
+def test_yamnet(measure, request, audio, hop):
     path = request.config.getoption("--yamnet")
     if not path.exists():
         pytest.skip("give --yamnet PATH")
-    from ai_edge_litert.interpreter import Interpreter
-
-    yamnet = Interpreter(str(path), num_threads=1)
-    yamnet.allocate_tensors()
-    source, sink = yamnet.get_input_details()[0]["index"], yamnet.get_output_details()[0]["index"]
-
-    def job():
-        for start in range(0, len(audio) - WINDOW, hop):
-            yamnet.set_tensor(source, audio[start : start + WINDOW])
-            yamnet.invoke()
-            yamnet.get_tensor(sink)
-
-    measure(name, job)
+    yamnet = Yamnet(path, hop)
+    hear, blocks = yamnet.listener(), hops(audio, hop)
+    measure(yamnet.name, lambda: [hear(block) for block in blocks])
 
 
 def push_all(detector, blocks):
@@ -54,6 +45,11 @@ def push_all(detector, blocks):
 def test_push(measure, audio, milliseconds):
     detector, blocks = edge_aec.Detector(), np.split(audio, 1000 * SECONDS // milliseconds)
     measure(f"push, {milliseconds} ms at a time", lambda: push_all(detector, blocks))
+
+
+def test_push_onnx(measure, audio):
+    detector, blocks = edge_aec.Detector(edge_aec.Model.load(backend="onnx")), hops(audio, 2560)
+    measure("push, 160 ms at a time, ONNX", lambda: push_all(detector, blocks))
 
 
 def test_push_48k_stereo_bytes(measure, audio):
@@ -80,10 +76,19 @@ def test_alisten(measure, audio, tmp_path):
 def test_detect_command(measure, audio, tmp_path, suffix, rate, seconds):
     samples = np.resize(soxr.resample(audio, 16_000, rate).clip(-1, 1), rate * seconds)
     soundfile.write(path := tmp_path / f"a.{suffix}", samples, rate)
-    command = [sys.executable, "-m", "edge_aec", "detect", path]
     measure(
         f"edge-aec detect, {seconds} s of {rate} Hz {suffix}",
-        lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True),
+        lambda: run_python(command("detect", str(path))),
         seconds,
         rounds=3,
+    )
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_detect_a_folder(audio, tmp_path, note, jobs):
+    for number in range(30):
+        soundfile.write(tmp_path / f"{number}.wav", audio, 16_000)
+    runs = [run_python(command("detect", str(tmp_path), "--jobs", str(jobs))) for _ in range(3)]
+    note(
+        f"detect, an hour in 30 files, --jobs {jobs}: {sorted(runs)[1].seconds:.2f} s on the clock"
     )

@@ -55,6 +55,15 @@ class Decoder:
         self._rate, self._frame, self._step = spec.features.sample_rate, spec.frame, spec.step
         self._delay = spec.delay_frames * spec.frame
         self._paths = [list(map(tree.index, tree.paths[label])) for label in tree.labels]
+        self._nodes = len(tree)
+        self._runs: dict[int, _Run] = {}
+        self._last_offset = [0] * len(tree)
+        self._events = self._origin = self._now = 0
+        self.follow(rules)
+
+    def follow(self, rules: Sequence[Rule]) -> list[Event]:
+        """Take other rules. Events of the sounds that they switch off end now."""
+        tree, self.rules = self._tree, rules
         parents = {node.parent for node, r in zip(tree.nodes, rules, strict=True) if r.default}
         self._limits = [
             self._convert(rule, label in parents)
@@ -63,9 +72,11 @@ class Decoder:
         self._release = np.array(
             [RELEASE * r.threshold if r.default and r.alone else np.inf for r in rules], np.float32
         )
-        self._runs: dict[int, _Run] = {}
-        self._last_offset = [0] * len(tree)
-        self._events = self._origin = self._now = 0
+        events: list[Event] = []
+        for node in sorted(self._runs, reverse=True):
+            if not rules[node].default:
+                self._end(node, self._now, events)
+        return events
 
     def _convert(self, rule: Rule, is_parent: bool) -> _Limits:
         keep = math.exp(-self._frame / max(rule.smoothing * self._rate, 1))
@@ -82,10 +93,12 @@ class Decoder:
         events: list[Event] = []
         start, self._now = self._now, self._now + len(fine) * self._step
         scores = fine.reshape(-1, fine.shape[-1])
-        loud = scores >= self._release
-        if self._runs or sightings or loud.any():
-            for frame, row in enumerate(scores):
-                nodes = loud[frame].nonzero()[0].tolist()
+        loud = (scores >= self._release).ravel().nonzero()[0].tolist()
+        if self._runs or sightings or loud:
+            by_frame: list[list[int]] = [[] for _ in range(len(scores))]
+            for at in loud:
+                by_frame[at // self._nodes].append(at % self._nodes)
+            for frame, nodes in enumerate(by_frame):
                 begin = start + frame * self._frame - self._delay
                 if (nodes or self._runs or sightings) and self._origin <= begin < heard:
                     step = frame // fine.shape[1]
@@ -94,7 +107,7 @@ class Decoder:
                     for sighting in sightings:
                         if sighting.step == step:
                             self._sight(sighting.node, now - round(sighting.age * self._rate), end)
-                    self._advance(nodes, row, begin, end, now, events)
+                    self._advance(nodes, scores[frame], begin, end, now, events)
         return events
 
     def finish(self, heard: int) -> list[Event]:

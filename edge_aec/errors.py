@@ -1,7 +1,6 @@
 """Every failure that a user can expect. Each message is one line: the cause, then the fix."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class EdgeAecError(Exception):
@@ -26,6 +25,8 @@ class DeviceError(AudioError):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A clause that names the nearest known word, or nothing if none is near."""
+    from difflib import get_close_matches
+
     nearest = get_close_matches(word.lower(), list(known), n=1, cutoff=0.5)
     return f" (did you mean {nearest[0]!r}?)" if nearest else ""
 

@@ -40,35 +40,35 @@ class Lfbe:
         self._window = np.zeros(spec.fft, np.float32)
         self._window[: spec.window] = np.hanning(spec.window + 1)[:-1]
         self._mean = np.full((spec.fft, 1), 1 / spec.window, np.float32)
-        self._floor = np.float32(spec.floor)
-        self._filters = _mel_filters(spec)
+        self._floor = np.array(spec.floor, np.float32)
+        self._filters = mel_filters(spec)
 
     def __call__(self, samples: Floats) -> Floats:
         """(..., samples) to (..., frames, bins), without padding."""
+        return self.energies(self.frames(np.ascontiguousarray(samples, np.float32)))
+
+    def frames(self, samples: Floats) -> Floats:
+        """A view of contiguous samples as overlapping windows: (..., frames, window)."""
         spec = self.spec
-        samples = np.ascontiguousarray(samples, np.float32)
         count = max(0, (samples.shape[-1] - spec.overlap) // spec.hop)
-        frames: Floats = np.ndarray(
-            (*samples.shape[:-1], count, spec.window),
-            np.float32,
-            samples,
-            strides=(*samples.strides[:-1], 4 * spec.hop, 4),
-        )
+        strides = (*samples.strides[:-1], 4 * spec.hop, 4)
+        return np.ndarray((*samples.shape[:-1], count, spec.window), "f4", samples, 0, strides)
+
+    def energies(self, frames: Floats) -> Floats:
         # NumPy's transform uses vector instructions only if it has no padding to do, and stays
         # in float32 only with a norm.
-        padded = np.zeros((*frames.shape[:-1], spec.fft), np.float32)
-        padded[..., : spec.window] = frames
+        padded = np.zeros((*frames.shape[:-1], self.spec.fft), np.float32)
+        padded[..., : self.spec.window] = frames
         padded -= padded @ self._mean  # keeps a DC offset out of the low bands
         padded *= self._window
-        spectrum = np.fft.rfft(padded, norm="ortho")
-        parts = spectrum.astype(np.complex64, copy=False).view(np.float32)
+        parts = np.fft.rfft(padded, norm="ortho").astype(np.complex64, copy=False).view(np.float32)
         parts *= parts
         energy = (parts[..., ::2] + parts[..., 1::2]) @ self._filters
         energy += self._floor
-        return np.log(energy, out=energy)
+        return np.log(energy, energy)
 
 
-def _mel_filters(spec: FeatureSpec) -> Floats:
+def mel_filters(spec: FeatureSpec) -> Floats:
     """Triangles of height one: (FFT bins, mel bins)."""
     mels = np.log1p(np.fft.rfftfreq(spec.fft, 1 / spec.sample_rate) / 700)
     centres = np.log1p(spec.centres() / 700)

@@ -1,13 +1,11 @@
 """Reads a TOML file into typed records, refusing keys that the records do not have."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import msgspec.inspect
 
 from edge_aec.errors import ConfigError, suggest
 
@@ -23,6 +21,8 @@ def read_toml(path: Path, schema: type[T]) -> T:
 
 
 def load_toml(path: Path, newest_format: int = 1) -> dict[str, Any]:
+    import tomllib  # listening with no configuration should not wait for it
+
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -44,7 +44,7 @@ def convert(document: dict[str, Any], schema: type[T], origin: object) -> T:
         raise ConfigError(f"{origin}: {error}{hint}; correct it") from error
 
 
-def keys(info: msgspec.inspect.Type) -> Iterator[str]:
+def keys(info: "msgspec.inspect.Type") -> Iterator[str]:
     if isinstance(info, msgspec.inspect.StructType):
         for field in info.fields:
             yield field.encode_name

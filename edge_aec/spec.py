@@ -41,6 +41,7 @@ class ModelSpec(msgspec.Struct, frozen=True, kw_only=True):
     step_frames: int  # fine frames in a step
     delay_frames: int  # a fine frame describes the audio this many frames before it
     state_shapes: tuple[tuple[int, ...], ...]
+    embedding: int = 0  # the size of that output; 0 if the graph has none
     nodes: tuple[Node, ...]
     rules: tuple[Rule, ...]  # one for each node
     tree_credit: str

@@ -26,6 +26,22 @@ need_environment() {
   cmp -s "$root/pyproject.toml" "$venv/installed.toml" && return
   python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
   python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --editable "$root${2:-}" >&2
+  # 32-bit Raspberry Pi OS can run a 64-bit kernel, whose name would make pip choose the wrong runtime.
+  local personality=()
+  [[ $(uname -m) == aarch64 && $(getconf LONG_BIT) == 32 ]] && personality=(linux32)
+  "${personality[@]}" "$venv/bin/pip" install --quiet --editable "$root${2:-}" >&2
   cp "$root/pyproject.toml" "$venv/installed.toml"
+}
+
+# Installs conda-forge's packages $2... in .rig/$1. Fails if there is no micromamba.
+need_conda() {
+  local prefix=$root/.rig/$1
+  [[ -e $prefix/installed ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "Install micromamba, which fetches ${*:2} from conda-forge" >&2
+    return 1
+  fi
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}" >&2
+  touch "$prefix/installed"
 }

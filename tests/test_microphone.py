@@ -179,3 +179,10 @@ def test_a_sound_server_that_hangs_at_the_start(tmp_path):
     with pulse_server(tmp_path) as (server, env):
         server.send_signal(signal.SIGSTOP)
         assert_one_line(run("listen", "--device", "mic", env=env), 1, "does not answer")
+
+
+@pytest.mark.parametrize(("channel", "code", "heard"), [(1, 0, False), (2, 0, True), (3, 2, False)])
+def test_one_channel_can_be_chosen(usb, alarm, channel, code, heard):
+    usb.plug_in("USB Mic", 1, alarm)
+    result = run(*LISTEN, "--channel", channel, "--duration", 2, env=usb.env)
+    assert (result.returncode, '"alarm"' in result.stdout) == (code, heard)

@@ -3,11 +3,13 @@ import json
 import onnx
 import pytest
 
+from edge_aec import Model, detect
 from edge_aec.exporting.quantize import check_int8
 from edge_aec.runtime.model import BUNDLED
+from edge_aec.spec import seal
 from tests.helpers import assert_one_line, run
 
-CONTENT = BUNDLED.read_bytes()
+CONTENT, TFLITE = BUNDLED["onnx"].read_bytes(), BUNDLED["tflite"].read_bytes()
 
 
 def with_description(**changes):
@@ -18,7 +20,7 @@ def with_description(**changes):
 
 
 def test_the_bundled_model_is_small_int8_and_credited(model):
-    assert len(CONTENT) <= 1_000_000
+    assert max(len(CONTENT), len(TFLITE)) <= 1_000_000
     check_int8(onnx.load_from_string(CONTENT))
     assert model.spec.licence == "CC BY-NC-SA 4.0"
     assert "CC BY-SA 4.0" in model.spec.tree_credit
@@ -32,6 +34,13 @@ BAD = {
         CONTENT[:400_000] + bytes([CONTENT[400_000] ^ 1]) + CONTENT[400_001:],
         "checksum",
     ),
+    "truncated TFLite": (TFLITE[:400_000], "damaged"),
+    "only TFLite's header": (TFLITE[:12], "damaged"),
+    "TFLite with a flipped bit": (
+        TFLITE[:-40] + bytes([TFLITE[-40] ^ 1]) + TFLITE[-39:],
+        "damaged",
+    ),
+    "someone else's TFLite": (TFLITE.replace(b"edge_aec", b"whatever"), "not an edge-aec model"),
     "someone else's": (with_description(), "not an edge-aec model"),
     "newer": (with_description(format=2, nodes="of a new kind"), "upgrade"),
     "bad description": (with_description(nodes=3), "damaged description"),
@@ -42,3 +51,13 @@ BAD = {
 def test_a_bad_model_gets_one_line(tmp_path, name):
     (tmp_path / "m.onnx").write_bytes(BAD[name][0])
     assert_one_line(run("labels", "--model", tmp_path / "m.onnx"), 2, "m.onnx", BAD[name][1])
+
+
+def test_a_model_from_before_the_embedding_output_opens(scene_file):
+    graph = onnx.load_from_string(CONTENT)
+    del graph.graph.output[2]
+    description = json.loads(graph.metadata_props[0].value) | {"checksum": "crc32:00000000"}
+    del description["embedding"]
+    onnx.helper.set_model_props(graph, {"edge_aec": json.dumps(description)})
+    old = Model.from_bytes(seal(graph.SerializeToString()))
+    assert detect(scene_file, old) == detect(scene_file, Model.load(backend="onnx")) != []

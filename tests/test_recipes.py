@@ -59,14 +59,14 @@ def test_a_classifier_leaves_its_encoder_as_it_was(corpus, cache, tmp_path):
     for old, new in zip(before.backbone(), after.backbone(), strict=True):
         torch.testing.assert_close(new.state_dict(), old.state_dict())
     with pytest.raises(ConfigError, match="softmax gates name a sound even in silence"):
-        export(first, tmp_path / "m.onnx")
+        export(first, [tmp_path / "m.onnx"])
     with pytest.raises(ConfigError, match="--init has another network"):
         train(RECIPES / "tree_ontology/sdt.toml", [corpus], tmp_path / "c", init="bundled")
 
 
 def test_the_papers_two_branch_network_exports(corpus, cache, tmp_path):
     train(RECIPES / "desed.toml", [corpus], tmp_path, cache=cache, max_steps=2)
-    export(tmp_path, tmp_path / "m.onnx")
+    export(tmp_path, [tmp_path / "m.onnx", tmp_path / "m.tflite"])
     model = Model.load(tmp_path / "m.onnx")
     assert (model.spec.step, model.spec.frame, len(model.tree)) == (5120, 1280, 10)
 

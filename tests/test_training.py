@@ -21,8 +21,8 @@ def trained(project):
 
 
 def test_an_own_tree_learns_exports_and_detects(project, trained):
-    assert run("export", trained, "--out", project / "mine.onnx").returncode == 0
-    model = edge_aec.Model.load(project / "mine.onnx")
+    assert run("export", trained, "--out", project / "mine.tflite").returncode == 0
+    model = edge_aec.Model.load(project / "mine.tflite")
     for label in SOUNDS:
         assert started(edge_aec.detect(project / f"{label}13.wav", model)) == {"mine", label}
 

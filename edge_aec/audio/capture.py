@@ -5,7 +5,6 @@ import sys
 import threading
 import time
 from collections import deque
-from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from edge_aec.audio import devices
 from edge_aec.audio.pcm import MAX_AMPLITUDE
 from edge_aec.audio.ring import Ring
-from edge_aec.errors import DeviceError
+from edge_aec.errors import ConfigError, DeviceError
 from edge_aec.features import SAMPLE_RATE
 
 _RATES = (SAMPLE_RATE, 48_000, 44_100, 32_000, 96_000, 22_050, 8_000)  # best first
@@ -25,13 +24,20 @@ _STALE_SECONDS = 5.0  # more than any driver can have buffered
 
 
 class Capture:
-    """Fills `ring` from the time that `opened` is done until `close`."""
+    """Fills `ring` from the time that `opened` is set until `close`, unless it has a `failure`."""
 
     ring: Ring
     rate: int
 
-    def __init__(self, wanted: str | int | None, block_seconds: float, ring_seconds: float) -> None:
-        self.opened: Future[None] = Future()
+    def __init__(
+        self,
+        wanted: str | int | None,
+        channel: int | None,
+        block_seconds: float,
+        ring_seconds: float,
+    ) -> None:
+        self.opened, self._channel = threading.Event(), channel
+        self.failure: Exception | None = None
         self.inputs: list[devices.Device] = []
         self._wanted, self._block_seconds, self._ring_seconds = wanted, block_seconds, ring_seconds
         self.stale, self._trim = False, 0
@@ -53,9 +59,10 @@ class Capture:
         try:
             stream = self._open()
         except Exception as error:
-            self.opened.set_exception(error)
+            self.failure = error
             return
-        self.opened.set_result(None)
+        finally:
+            self.opened.set()
         self._closing.wait()
         stream.close()
 
@@ -65,8 +72,15 @@ class Capture:
         device = devices.resolve(self._wanted, self.inputs)
         # Asked for fewer channels than it has, PortAudio drops the others instead of mixing.
         counts = [device.channels] if device.channels <= _MOST_CHANNELS else []
+        counts += [2, 1, device.channels]
+        if channel := self._channel:
+            if channel > device.channels:
+                raise ConfigError(
+                    f"{device.name!r} has no channel {channel}; use 1 to {device.channels}"
+                )
+            counts = [count for count in (channel, *counts) if count >= channel]
         failure = ""
-        for channels in dict.fromkeys([*counts, 2, 1, device.channels]):
+        for channels in dict.fromkeys(counts):
             for rate in dict.fromkeys([*_RATES[:2], device.rate, *_RATES]):
                 try:
                     return self._start(sounddevice, device, rate, channels)
@@ -91,7 +105,10 @@ class Capture:
             latency=3 * self._block_seconds,  # with more, ALSA delivers two blocks at a time
             callback=self._receive,
         )
-        self.rate, self.ring = rate, Ring(round(self._ring_seconds * rate), channels)
+        self.rate, self.ring = (
+            rate,
+            Ring(round(self._ring_seconds * rate), 1 if self._channel else channels),
+        )
         # The resampler holds back the end of each block. With a short first block, that is the
         # start of the next step, and no step has to wait a whole block for its last samples.
         if rate != SAMPLE_RATE:
@@ -121,5 +138,6 @@ class Capture:
         self._last_block = now
         self._recent.append(sample)
         if not self.stale:
-            self.ring.write(frames[self._trim :], lost)
+            kept = slice(self._channel and self._channel - 1, self._channel)
+            self.ring.write(frames[self._trim :, kept], lost)
             self._trim = 0

@@ -1,7 +1,6 @@
 """A microphone as a source, watched for stalls."""
 
 from collections.abc import Generator
-from concurrent.futures import wait
 
 from edge_aec.audio import devices
 from edge_aec.audio.capture import Capture
@@ -15,28 +14,47 @@ STALL_SECONDS = 3.0
 class Microphone:
     """`device` is an ALSA name (`hw:1`, `plughw:1,0`, `hw:CARD=Name`), an index or part of a name.
 
+    Its channels are averaged, unless `channel`, counted from 1, picks one. A longer
+    `wake_seconds` takes several steps of audio at a time, for less CPU and later events.
+
     Nothing is opened until it is listened to. `dropped` counts the seconds that were lost
     because the listener fell more than `buffer_seconds` behind, or the driver overran.
     """
 
     live = True
 
-    def __init__(self, device: str | int | None = None, *, buffer_seconds: float = 10.0) -> None:
+    def __init__(
+        self,
+        device: str | int | None = None,
+        *,
+        channel: int | None = None,
+        buffer_seconds: float = 10.0,
+        wake_seconds: float = 0.0,
+    ) -> None:
+        if channel is not None and channel < 1:
+            raise ConfigError(f"the channel is {channel}; count them from 1")
+        if not 0 <= wake_seconds <= min(1, buffer_seconds / 2):
+            raise ConfigError(
+                f"wake_seconds is {wake_seconds}; use 0 to 1, and half the buffer at most"
+            )
         if not 0.5 <= buffer_seconds <= 600:
             raise ConfigError(f"buffer_seconds is {buffer_seconds}; use 0.5 to 600")
         self.device, self.buffer_seconds = device, buffer_seconds
+        self.channel, self.wake_seconds = channel, wake_seconds
         self.name = "default" if device is None else str(device)
         self.dropped = 0.0
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
-        capture = Capture(self.device, seconds, self.buffer_seconds)
+        seconds *= max(1, round(self.wake_seconds / seconds))
+        capture = Capture(self.device, self.channel, seconds, self.buffer_seconds)
         try:
             waited = 0.0
-            while not wait([capture.opened], POLL_SECONDS).done:
+            while not capture.opened.wait(POLL_SECONDS):
                 if (waited := waited + POLL_SECONDS) >= OPEN_SECONDS:
                     raise self._stalled("it does not answer", capture)
                 yield NOTHING_YET
-            capture.opened.result()
+            if capture.failure:
+                raise capture.failure
             yield from self._read(capture)
         finally:
             capture.close()

@@ -40,7 +40,7 @@ class Converter:
 
     def push(self, samples: Samples) -> Floats:
         """The result may share memory with `samples`."""
-        mono = _mix_down(self._frames(samples))
+        mono = self._mono(samples)
         self.frames += len(mono)
         if self._resampler is None:
             return mono
@@ -55,36 +55,47 @@ class Converter:
         self._resampler.clear()
         return np.asarray(rest)
 
-    def _frames(self, samples: Samples) -> NDArray[Any]:
-        if isinstance(samples, bytes | bytearray | memoryview):
-            data = self._partial + bytes(samples)
-            whole = len(data) - len(data) % (2 * self._channels)
-            self._partial = data[whole:]
-            return np.frombuffer(data, "<i2", whole // 2).reshape(-1, self._channels)
+    def _mono(self, samples: Samples) -> Floats:
         if not isinstance(samples, np.ndarray):
-            raise AudioError(f"got a {type(samples).__name__}; pass a NumPy array or s16le bytes")
+            samples = self._unpack(samples)
         if samples.ndim == 1 and len(samples) % self._channels == 0:
-            return samples.reshape(-1, self._channels)
+            return _mix_down(samples, self._channels)
         if samples.ndim == 2 and 1 <= samples.shape[1] <= MAX_CHANNELS:
-            return samples
+            return _mix_down(samples.ravel(), samples.shape[1])
         raise AudioError(f"got samples of shape {samples.shape}; pass (frames, channels)")
 
+    def _unpack(self, samples: object) -> NDArray[np.int16]:
+        if not isinstance(samples, bytes | bytearray | memoryview):
+            raise AudioError(f"got a {type(samples).__name__}; pass a NumPy array or s16le bytes")
+        data = self._partial + bytes(samples)
+        whole = len(data) - len(data) % (2 * self._channels)
+        self._partial = data[whole:]
+        return np.frombuffer(data, "<i2", whole // 2)
 
-def _mix_down(frames: NDArray[Any]) -> Floats:
-    channels = frames.shape[1]
-    if frames.dtype.kind == "f":
+
+def _mix_down(values: NDArray[Any], channels: int) -> Floats:
+    """`values` are interleaved."""
+    if (kind := values.dtype.kind) == "f":
         scale = 1 / channels
-        if not (peak := np.abs(frames).max(initial=0)) <= MAX_AMPLITUDE:
-            if np.isfinite(peak):
-                raise AudioError(f"holds samples as large as {peak:g}; scale floats to -1..1")
-            raise AudioError("holds NaN or infinite samples; record or convert it again")
-    elif frames.dtype.kind == "i" and frames.itemsize in (2, 4):
-        scale = 1 / (channels << (8 * frames.itemsize - 1))
+        # The sum of squares is the quickest test that most blocks pass.
+        if not np.vdot(values, values) <= MAX_AMPLITUDE**2:
+            _check_peak(np.abs(values).max())
+    elif kind == "i" and values.itemsize in (2, 4):
+        scale = 1 / (channels << (8 * values.itemsize - 1))
     else:
-        raise AudioError(f"got {frames.dtype} samples; pass float32, int16 or int32")
-    mono = frames[:, 0].astype(np.float32, copy=scale != 1)
-    for channel in range(1, channels):  # far faster than a mean over the short axis
-        mono += frames[:, channel]
+        raise AudioError(f"got {values.dtype} samples; pass float32, int16 or int32")
+    mono = floats = values.astype(np.float32, copy=False)
+    if channels > 1:  # far faster than a mean over the short axis
+        mono = floats[::channels] + floats[1::channels]
+        for channel in range(2, channels):
+            mono += floats[channel::channels]
     if scale != 1:
-        mono *= np.float32(scale)
+        mono *= scale
     return mono
+
+
+def _check_peak(peak: float) -> None:
+    if not np.isfinite(peak):
+        raise AudioError("holds NaN or infinite samples; record or convert it again")
+    if peak > MAX_AMPLITUDE:
+        raise AudioError(f"holds samples as large as {peak:g}; scale floats to -1..1")

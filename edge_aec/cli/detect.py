@@ -2,12 +2,14 @@
 
 import argparse
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
 from edge_aec.cli.formats import TABLES, make_writer
 from edge_aec.cli.signals import stop_on_signal
 from edge_aec.errors import ConfigError
+from edge_aec.events import Event
 
 if TYPE_CHECKING:
     from edge_aec.audio.source import Source
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_files(parser)
+    shared.add_config(parser)
     shared.add_selection(parser)
     shared.add_model(parser)
     shared.add_format(parser, TABLES)
@@ -24,6 +27,7 @@ def run(options: argparse.Namespace) -> int:
     from edge_aec.cli.inputs import for_each_file
     from edge_aec.listening.loop import follow
 
+    options.jobs = shared.either(options.jobs, shared.config(options).board.jobs)
     several = len(options.files) > 1 or os.path.isdir(options.files[0])
     if several and options.format == "audacity":
         raise ConfigError("Audacity labels do not name their file; give one file at a time")
@@ -31,10 +35,7 @@ def run(options: argparse.Namespace) -> int:
     write = make_writer(options.format, model.tree, with_source=several)
     stop = stop_on_signal()
 
-    def detect(source: "Source") -> None:
-        for moment in follow(source, model, None, stop, selection):
-            write(moment.events)
-        if stop.is_set():
-            raise KeyboardInterrupt
+    def detect(source: "Source") -> Iterator[list[Event]]:
+        return (x.events for x in follow(source, model, None, stop, selection) if x.events)
 
-    return for_each_file(options, detect)
+    return for_each_file(options, detect, write, stop)

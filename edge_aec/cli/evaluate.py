@@ -31,8 +31,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    import msgspec
-
     with shared.needs_extra("eval"):
         from edge_aec.evaluation import page
         from edge_aec.evaluation.run import choose_clips, evaluate
@@ -49,8 +47,7 @@ def run(options: argparse.Namespace) -> int:
     if options.format == "text":
         _print(results)
     else:
-        indent = 2 if options.format == "json" else 0
-        print(msgspec.json.format(msgspec.json.encode(results), indent=indent).decode())
+        print(shared.as_json(results, options.format))
     if options.html:
         title = f"{options.model or 'The bundled model'} on {', '.join(map(str, options.data))}"
         options.html.write_text(page.render(evaluation, title), "utf-8", "backslashreplace")

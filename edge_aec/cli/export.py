@@ -1,4 +1,4 @@
-"""Turn a checkpoint into one int8 ONNX file."""
+"""Turn a checkpoint into int8 TFLite or ONNX files."""
 
 import argparse
 from pathlib import Path
@@ -9,7 +9,14 @@ from edge_aec.cli.options import needs_extra
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("checkpoint", type=Path, metavar="CHECKPOINT", help="the --out folder of `train`")
-    add("--out", type=Path, required=True, metavar="MODEL", help="the .onnx file to write")
+    add(
+        "--out",
+        type=Path,
+        action="append",
+        required=True,
+        metavar="MODEL",
+        help="a .tflite or .onnx file, or a .h file for a microcontroller; may be repeated",
+    )
     add("--recipe", type=Path, metavar="TOML", help="limits and rules, such as export/home.toml")
     add(
         "--data",
@@ -25,5 +32,5 @@ def run(options: argparse.Namespace) -> int:
         from edge_aec.exporting.run import export
 
         export(options.checkpoint, options.out, options.recipe, options.data)
-    print(options.out)
+    print(*options.out, sep="\n")
     return 0

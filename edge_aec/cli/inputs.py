@@ -4,14 +4,19 @@ import argparse
 import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
+from threading import Event
+from typing import TypeVar
 
 from edge_aec.audio.files import AudioFile, audio_under
 from edge_aec.audio.pipe import Pipe
 from edge_aec.audio.source import Source
+from edge_aec.cli.parallel import in_order
 from edge_aec.errors import AudioError, ConfigError
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -23,18 +28,30 @@ def open_input(name: str, options: argparse.Namespace, live: bool = False) -> So
     return AudioFile(name)
 
 
-def for_each_file(options: argparse.Namespace, job: Callable[[Source], None]) -> int:
+def for_each_file(
+    options: argparse.Namespace,
+    job: Callable[[Source], Iterable[T]],
+    show: Callable[[T], None],
+    stop: Event,
+) -> int:
     """The exit code. A bad file is reported and the rest still run."""
-    failed = False
+    if options.jobs is not None and options.jobs < 1:
+        raise ConfigError(f"--jobs is {options.jobs}; give 1 or more")
+    failed, paths = False, list[str]()
     for name in options.files:
-        paths = list(audio_under(name)) if os.path.isdir(name) else [name]
-        if not paths:
+        paths += (found := list(audio_under(name)) if os.path.isdir(name) else [name])
+        if not found:
             log.error("%s: no audio files in this folder; name the files themselves", name)
             failed = True
-        for path in paths:
+    files = in_order(lambda path: job(open_input(path, options)), paths, options.jobs, stop)
+    with closing(files):
+        for results in files:
             try:
-                job(open_input(path, options))
+                for result in results:
+                    show(result)
             except AudioError as error:
                 log.error("%s", error)
                 failed = True
+            if stop.is_set():
+                raise KeyboardInterrupt
     return int(failed)

@@ -21,6 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--input", metavar="FILE", help="a file, or - for stdin")
     source.add_argument("--demo", action="store_true", help="a synthesized household scene")
     parser.add_argument("--duration", type=float, metavar="S", help="stop after this much audio")
+    parser.add_argument("--channel", type=int, metavar="N", help="of the microphone, from 1")
+    shared.add_config(parser)
     shared.add_raw_format(parser)
     shared.add_selection(parser)
     shared.add_model(parser)
@@ -57,4 +59,10 @@ def _source(options: argparse.Namespace) -> "Source":
         return open_input(options.input, options, live=True)
     from edge_aec.audio.microphone import Microphone
 
-    return Microphone(options.device)
+    board = shared.config(options).board
+    return Microphone(
+        options.device,
+        channel=options.channel,
+        buffer_seconds=board.buffer_seconds,
+        wake_seconds=board.wake_seconds,
+    )

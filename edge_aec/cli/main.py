@@ -1,19 +1,20 @@
 """Parses the command line and turns expected failures into one line and an exit code."""
 
 import argparse
+import gc
 import io
 import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from edge_aec import __version__
-from edge_aec.cli import detect, devices, evaluate, export, labels, listen, tag, train
 from edge_aec.errors import AudioError, EdgeAecError
 
-COMMANDS = (listen, detect, tag, labels, devices, train, evaluate, export)
+COMMANDS = ("listen", "detect", "tag", "labels", "devices", "bench", "train", "evaluate", "export")
 log = logging.getLogger("edge_aec")
 
 
@@ -22,12 +23,12 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"edge-aec: {message}; see `{self.prog} --help`\n")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
     parser = _Parser(prog="edge-aec", description="Hear household sounds, on the device.")
     parser.add_argument("--version", action="version", version=f"edge-aec {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in COMMANDS:
-        name = module.__name__.rpartition(".")[2]
+    for name in names:
+        module = import_module(f"edge_aec.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)
@@ -35,7 +36,11 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(50_000)  # imports make few cycles, and looking for them slows the start
+    options = build_parser([x for x in arguments[:1] if x in COMMANDS] or COMMANDS).parse_args(
+        arguments
+    )
     # NumPy's thread pool costs more to start than it could ever save on matrices this small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A file name that is not UTF-8 goes out as it came in.

@@ -3,13 +3,17 @@
 import argparse
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from edge_aec.errors import ConfigError
 
 if TYPE_CHECKING:
     from edge_aec.runtime.model import Model
     from edge_aec.runtime.selection import Selection
+    from edge_aec.service.config import Config
+
+T = TypeVar("T")
 
 
 def add_format(parser: argparse.ArgumentParser, more: Sequence[str] = ()) -> None:
@@ -17,17 +21,47 @@ def add_format(parser: argparse.ArgumentParser, more: Sequence[str] = ()) -> Non
     parser.add_argument("--format", choices=formats, default="text", help="default: text")
 
 
+def as_json(record: object, style: str) -> str:
+    import msgspec
+
+    return msgspec.json.format(msgspec.json.encode(record), indent=2 * (style == "json")).decode()
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="TOML",
+        help="a configuration or a board's profile; may be repeated",
+    )
+
+
+def config(options: argparse.Namespace) -> "Config":
+    from edge_aec.service.config import read_config
+
+    return read_config(options.config)
+
+
+def either(given: T | None, configured: T) -> T:
+    """The command line wins over the configuration."""
+    return configured if given is None else given
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="PATH", help="an .onnx file (default: the bundled one)")
-    parser.add_argument("--backend", choices=["onnx", "tflite"], help="only onnx runs today")
+    parser.add_argument(
+        "--model", metavar="PATH", help="a .tflite or .onnx file (default: bundled)"
+    )
+    parser.add_argument(
+        "--backend", choices=["onnx", "tflite"], help="which bundled file (default: tflite)"
+    )
 
 
 def load_model(options: argparse.Namespace) -> "Model":
     from edge_aec.runtime.model import Model
 
-    if options.backend == "tflite" or str(options.model).lower().endswith(".tflite"):
-        raise ConfigError("this release does not run TFLite models; use the ONNX one")
-    return Model.load(options.model)
+    return Model.load(options.model, backend=options.backend)
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -64,6 +98,7 @@ def selection(options: argparse.Namespace) -> "Selection":
 
 def add_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a file, a folder, or - for stdin")
+    parser.add_argument("--jobs", type=int, metavar="N", help="files at once (default: one a core)")
     add_raw_format(parser)
 
 

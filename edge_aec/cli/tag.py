@@ -2,6 +2,8 @@
 
 import argparse
 import json
+from collections.abc import Iterator
+from threading import Event
 from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
@@ -25,14 +27,14 @@ def run(options: argparse.Namespace) -> int:
 
     model = shared.load_model(options)
 
-    def report(source: "Source") -> None:
+    def report(source: "Source") -> Iterator[str]:
         scores = tag(source, model)
         if options.format == "jsonl":
             rounded = {label: round(score, 6) for label, score in scores.items()}
-            print(json.dumps({"source": source.name, "scores": rounded}))
+            yield json.dumps({"source": source.name, "scores": rounded})
             return
         likely = model.tree.deepest({x: s for x, s in scores.items() if s >= _WORTH_SHOWING})
         lines = [f"{scores[label]:.2f}  {model.tree.describe(label)}" for label in likely]
-        print(printable(source.name), *lines or [f"nothing above {_WORTH_SHOWING}"], sep="\n  ")
+        yield "\n  ".join([printable(source.name), *(lines or [f"nothing above {_WORTH_SHOWING}"])])
 
-    return for_each_file(options, report)
+    return for_each_file(options, report, print, Event())

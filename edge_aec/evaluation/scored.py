@@ -25,7 +25,7 @@ def score(model: Model, recordings: Iterable[Floats]) -> Scored:
     """16 kHz recordings, played as one unbroken stream."""
     scorer = Scorer(model, SAMPLE_RATE)
     parts = [scores for samples in recordings for scores in scorer.push(samples)]
-    fine, coarse, sightings = zip(*parts, *scorer.flush(), strict=True)
+    fine, coarse, _, sightings, *_ = zip(*parts, *scorer.flush(), strict=True)
     placed = [
         sighting._replace(step=first + sighting.step)
         for first, batch in zip(accumulate(map(len, fine), initial=0), sightings, strict=False)

@@ -1,1 +1,1 @@
-"""Turns a checkpoint into one self-describing int8 ONNX file."""
+"""Turns a checkpoint into self-describing int8 model files."""

@@ -21,6 +21,7 @@ def describe(checkpoint: Checkpoint, recipe: ExportRecipe) -> ModelSpec:
         step_frames=network.step_frames,
         delay_frames=DELAY_FRAMES,
         state_shapes=tuple(tuple(tensor.shape) for tensor in network.initial_state(1)),
+        embedding=network.embedding_size,
         nodes=described.nodes,
         rules=recipe.rules_for(described.tree),
         tree_credit=described.tree_credit,

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from edge_aec.nn.layers import Dense
 from edge_aec.nn.network import Network
-from edge_aec.runtime.onnx_backend import onnxruntime, tensor_names
+from edge_aec.runtime.graph import tensor_names
+from edge_aec.runtime.onnx_backend import onnxruntime
 
 OPSET = 17
 M = TypeVar("M", bound=nn.Module)
@@ -27,7 +28,7 @@ class _Step(nn.Module):
 
     def forward(self, features: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
         out = self.network(features, state)
-        return out.fine.exp(), out.coarse.exp(), *out.state
+        return out.fine.exp(), out.coarse.exp(), out.embedding, *out.state
 
 
 def trace(network: Network, bins: int) -> onnx.ModelProto:

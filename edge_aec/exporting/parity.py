@@ -8,7 +8,6 @@ from edge_aec.exporting.recipe import Parity
 from edge_aec.features import Floats
 from edge_aec.nn.network import Network
 from edge_aec.runtime.model import Model
-from edge_aec.runtime.onnx_backend import Stream
 
 _MATTERS = 0.1  # nearly all scores are close to 0, and would hide any error in the rest
 
@@ -16,7 +15,7 @@ _MATTERS = 0.1  # nearly all scores are close to 0, and would hide any error in 
 @torch.no_grad()
 def check_parity(network: Network, model: Model, features: Floats, limit: Parity) -> Parity:
     """The larger error of the stream's two halves, so that drift is not averaged away."""
-    stream, state, found = Stream(model.graph, model.spec), network.initial_state(1), []
+    stream, state, found = model.graph.stream(), network.initial_state(1), []
     for half in np.array_split(features, 2):
         out = network(torch.from_numpy(half).flatten(0, 1)[None], state)
         state = out.state

@@ -16,7 +16,8 @@ from onnx import numpy_helper
 
 from edge_aec.errors import ModelError
 from edge_aec.features import Floats
-from edge_aec.runtime.onnx_backend import onnxruntime, tensor_names
+from edge_aec.runtime.graph import SCORES, tensor_names
+from edge_aec.runtime.onnx_backend import onnxruntime
 
 Feed = dict[str, Floats]
 _CALIBRATION_STRIDE = 3
@@ -89,7 +90,7 @@ def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]
         feed = dict(zip(inputs, [step[None], *state], strict=True))
         if number % _CALIBRATION_STRIDE == 0:
             yield feed
-        state = session.run(outputs, feed)[2:]
+        state = session.run(outputs, feed)[len(SCORES) :]
 
 
 def _first_layers(model: onnx.ModelProto) -> list[str]:

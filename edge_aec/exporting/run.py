@@ -1,11 +1,12 @@
-"""From a checkpoint to a model file."""
+"""From a checkpoint to model files."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 import onnx
+from msgspec.structs import replace
 
 from edge_aec.audio.source import read_parts
 from edge_aec.data.clip import PART_SAMPLES, Segment
@@ -16,27 +17,37 @@ from edge_aec.errors import AudioError, ConfigError
 from edge_aec.evaluation.scored import score
 from edge_aec.evaluation.tuning import tune
 from edge_aec.exporting.description import describe
+from edge_aec.exporting.firmware import header
 from edge_aec.exporting.graph import trace
 from edge_aec.exporting.parity import check_parity
 from edge_aec.exporting.quantize import quantize
 from edge_aec.exporting.recipe import ExportRecipe
+from edge_aec.exporting.tflite.flatbuffer import write
+from edge_aec.exporting.tflite.quantize import quantize as quantize_program
+from edge_aec.exporting.tflite.translate import translate
+from edge_aec.features import Floats
 from edge_aec.nn.checkpoint import Checkpoint
 from edge_aec.runtime.model import Model
 from edge_aec.settings import read_toml
 from edge_aec.spec import METADATA_KEY, ModelSpec, Rule, seal
 
+Writer = Callable[[ModelSpec], bytes]
 log = logging.getLogger(__name__)
 
 
 def export(
     checkpoint_path: Path,
-    out: Path,
+    outs: Sequence[Path],
     recipe_path: Path | None = None,
     data: Sequence[Path] = (),
 ) -> None:
-    """Nothing is written unless the int8 model passes its parity check."""
-    if out.suffix.lower() != ".onnx":
-        raise ConfigError(f"{out}: this release exports ONNX only; end the name in .onnx")
+    """Nothing is written unless every int8 model passes its parity check.
+
+    All files get the same thresholds, which are tuned on the first.
+    """
+    for out in outs:
+        if out.suffix.lower() not in _FORMATS:
+            raise ConfigError(f"{out}: not a model's name; end it in .tflite, .onnx or .h")
     recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
     if data and not recipe.budgets:
         raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
@@ -48,18 +59,25 @@ def export(
         raise ConfigError(f"{checkpoint_path}: it holds only weights; give a training run")
     network, spec = checkpoint.network, describe(checkpoint, recipe)
     stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)
-    graph = quantize(trace(network, spec.features.bins), stream[: len(stream) // 2])
-    model = Model.from_bytes(_serialise(graph, spec))
-    error = check_parity(network, model, stream, recipe.parity)
-    log.info("int8 against float: mean error %.4f, 99th percentile %.4f", error.mean, error.p99)
+    graph, formats = trace(network, spec.features.bins), [_FORMATS[x.suffix.lower()] for x in outs]
+    writers = {make: make(graph, stream[: len(stream) // 2]) for make in dict.fromkeys(formats)}
+    models = [Model.from_bytes(writer(spec)) for writer in writers.values()]
+    for model in models:
+        error = check_parity(network, model, stream, recipe.parity)
+        message = "%s int8 against float: mean error %.4f, 99th percentile %.4f"
+        log.info(message, model.backend, error.mean, error.p99)
     if data:
-        spec = msgspec.structs.replace(spec, rules=_tuned_rules(model, data, recipe))
+        spec = replace(spec, rules=_tuned_rules(models[0], data, recipe))
     elif recipe.budgets:
         log.warning("no --data, so the thresholds are the recipe's and are not tuned")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_suffix(".partial")
-    partial.write_bytes(_serialise(graph, spec))
-    partial.replace(out)
+    for out, make in zip(outs, formats, strict=True):
+        content = writers[make](spec)
+        if out.suffix.lower() == ".h":
+            content = header(Model.from_bytes(content)).encode()
+        out.parent.mkdir(parents=True, exist_ok=True)
+        partial = out.with_suffix(".partial")
+        partial.write_bytes(content)
+        partial.replace(out)
 
 
 def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Model:
@@ -69,9 +87,27 @@ def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Mo
     return Model.from_bytes(_serialise(trace(checkpoint.network, spec.features.bins), spec))
 
 
+def _onnx(graph: onnx.ModelProto, calibration: Floats) -> Writer:
+    quantised = quantize(graph, calibration)
+    return lambda spec: _serialise(quantised, spec)
+
+
+def _tflite(graph: onnx.ModelProto, calibration: Floats) -> Writer:
+    program = quantize_program(translate(graph), calibration)
+    states = (program.inputs[1].shape,)
+    return lambda spec: seal(write(program, _json(replace(spec, state_shapes=states))))
+
+
+_FORMATS = {".onnx": _onnx, ".tflite": _tflite, ".h": _tflite}
+
+
 def _serialise(graph: onnx.ModelProto, spec: ModelSpec) -> bytes:
-    onnx.helper.set_model_props(graph, {METADATA_KEY: msgspec.json.encode(spec).decode()})
+    onnx.helper.set_model_props(graph, {METADATA_KEY: _json(spec)})
     return seal(graph.SerializeToString())
+
+
+def _json(spec: ModelSpec) -> str:
+    return msgspec.json.encode(spec).decode()
 
 
 def _tuned_rules(model: Model, data: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:

@@ -1,12 +1,12 @@
 """Samples in, events out."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Unpack
 
 import numpy as np
 
-from edge_aec.audio.pcm import Samples
+from edge_aec.audio.pcm import Converter, Samples
 from edge_aec.decoding import Decoder
 from edge_aec.errors import ConfigError
 from edge_aec.events import Event
@@ -31,44 +31,58 @@ class Detector:
         **selection: Unpack[Selection],
     ) -> None:
         self.model = model = model or Model.load()
-        self.sample_rate = sample_rate
-        self._scorer = Scorer(model, sample_rate, channels)
-        self._decoder = Decoder(model.spec, model.tree, select(model, **selection), source)
-        self._coarse = np.zeros(len(model.tree), np.float32)
+        self.sample_rate, self._channels = sample_rate, channels
+        self.scorer = Scorer(model, sample_rate, channels)
+        self.decoder = Decoder(model.spec, model.tree, select(model, **selection), source)
+        self.watchers: list[Callable[[Scores], None]] = []  # each sees every step's scores
+        self._coarse = np.zeros((1, len(model.tree)), np.float32)
         self._skipped = 0
 
     @property
     def tags(self) -> dict[str, float]:
         """The coarse branch's latest score for every sound."""
-        return dict(zip(self.model.tree.labels, self._coarse.tolist(), strict=True))
+        return dict(zip(self.model.tree.labels, self._coarse[-1].tolist(), strict=True))
 
     @property
     def seconds(self) -> float:
         """Audio pushed or skipped so far."""
-        return (self._scorer.converter.frames + self._skipped) / self.sample_rate
+        return (self.scorer.converter.frames + self._skipped) / self.sample_rate
 
     def push(self, samples: Samples) -> list[Event]:
         """Take any amount of float32 or int16 samples, or s16le bytes."""
-        return self._decode(self._scorer.push(samples))
+        return self._decode(self.scorer.push(samples))
 
     def flush(self) -> list[Event]:
         """End the open events. Later audio is a new stream, on the same clock."""
         return self.skip(0)
 
-    def skip(self, frames: int) -> list[Event]:
-        """Declare `frames` of lost audio: open events end, and later times stay right."""
+    def skip(self, frames: int, sample_rate: int | None = None) -> list[Event]:
+        """Declare `frames` of lost audio: open events end, and later times stay right.
+
+        If `sample_rate` is given, those frames and all later audio are at that rate.
+        """
         if frames < 0:
             raise ConfigError(f"cannot skip {frames} frames; give 0 or more")
         rate = self.model.spec.features.sample_rate
         heard = round(self.seconds * rate)
-        events = self._decode(self._scorer.flush(), heard) + self._decoder.finish(heard)
+        events = self._decode(self.scorer.flush(), heard) + self.decoder.finish(heard)
+        if sample_rate is not None and sample_rate != self.sample_rate:
+            converter = Converter(sample_rate, self._channels, rate)
+            self._skipped = round(self.seconds * sample_rate)
+            self.scorer.converter, self.sample_rate = converter, sample_rate
         self._skipped += frames
-        self._decoder.restart(round(self.seconds * rate))
+        self.decoder.restart(round(self.seconds * rate))
         return events
+
+    def select(self, **selection: Unpack[Selection]) -> list[Event]:
+        """Choose other sounds or thresholds. Events of sounds that are no longer chosen end."""
+        return self.decoder.follow(select(self.model, **selection))
 
     def _decode(self, batches: Iterable[Scores], heard: int = sys.maxsize) -> list[Event]:
         events = []
         for scores in batches:
-            events += self._decoder.push(scores.fine, scores.sightings, heard)
-            self._coarse = scores.coarse[-1]
+            events += self.decoder.push(scores.fine, scores.sightings, heard)
+            self._coarse = scores.coarse
+            for watcher in self.watchers:
+                watcher(scores)
         return events

@@ -3,15 +3,17 @@
 import os
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from typing import Literal
 
-from edge_aec.errors import ModelError
+from edge_aec.errors import ConfigError, ModelError
 from edge_aec.features import Lfbe
 from edge_aec.ontology import ASSETS, Tree
-from edge_aec.runtime.onnx_backend import Graph
+from edge_aec.runtime import tflite_backend
+from edge_aec.runtime.graph import Graph
 from edge_aec.spec import ModelSpec, read_spec
 
-BUNDLED = ASSETS / "home.onnx"
+Backend = Literal["tflite", "onnx"]
+BUNDLED = {"tflite": ASSETS / "home.tflite", "onnx": ASSETS / "home.onnx"}
 MAX_BYTES = 256 << 20
 
 
@@ -23,18 +25,29 @@ class Model:
     tree: Tree
     lfbe: Lfbe
     graph: Graph
+    content: bytes  # the file
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] | None = None) -> "Model":
-        """Read a file that `edge-aec export` wrote; by default, the bundled model."""
+    def load(
+        cls, path: str | os.PathLike[str] | None = None, *, backend: Backend | None = None
+    ) -> "Model":
+        """Read a file that `edge-aec export` wrote; by default, the bundled model.
+
+        `backend` chooses among the bundled files. TFLite is the cheaper, so it comes first.
+        """
+        if backend not in (None, *BUNDLED):
+            raise ConfigError(f"no backend is called {backend!r}; use tflite or onnx")
         if path is None:
-            return _bundled()
+            return _bundled(backend or ("tflite" if tflite_backend.installed() else "onnx"))
         try:
-            with Path(path).open("rb") as file:
+            with open(path, "rb") as file:
                 content = file.read(MAX_BYTES + 1)
             if len(content) > MAX_BYTES:
                 raise ModelError("larger than 256 MiB, so not an edge-aec model; check the path")
-            return cls.from_bytes(content)
+            model = cls.from_bytes(content)
+            if backend not in (None, model.backend):
+                raise ModelError(f"a {model.backend} model, not {backend}; leave out the backend")
+            return model
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror}; check the model's path") from error
         except ModelError as error:
@@ -42,11 +55,30 @@ class Model:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
-        graph = Graph(content)
-        spec = read_spec(graph.metadata, content)
-        return cls(spec, Tree(spec.nodes, spec.tree_credit), Lfbe(spec.features), graph)
+        graph: Graph
+        if _backend(content) == "tflite":
+            # The checksum comes first: the interpreter can crash on a damaged file.
+            spec = read_spec(tflite_backend.metadata(content), content)
+            graph = tflite_backend.Graph(content, spec)
+        else:
+            try:
+                from edge_aec.runtime import onnx_backend
+            except ModuleNotFoundError as error:
+                fix = "use a .tflite model, or on a 64-bit system `pip install onnxruntime`"
+                raise ModelError(f"not TFLite, and ONNX Runtime is missing; {fix}") from error
+            graph = opened = onnx_backend.Graph(content)
+            spec = opened.spec
+        return cls(spec, Tree(spec.nodes, spec.tree_credit), Lfbe(spec.features), graph, content)
+
+    @property
+    def backend(self) -> Backend:
+        return _backend(self.content)
+
+
+def _backend(content: bytes) -> Backend:
+    return "tflite" if content[4:8] == b"TFL3" else "onnx"
 
 
 @cache
-def _bundled() -> Model:
-    return Model.load(BUNDLED)
+def _bundled(backend: Backend) -> Model:
+    return Model.load(BUNDLED[backend])

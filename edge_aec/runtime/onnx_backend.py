@@ -7,7 +7,8 @@ import numpy as np
 
 from edge_aec.errors import ModelError
 from edge_aec.features import Floats
-from edge_aec.spec import METADATA_KEY, ModelSpec
+from edge_aec.runtime.graph import Outputs, tensor_names
+from edge_aec.spec import METADATA_KEY, read_spec
 
 # ONNX Runtime reads this when it is imported; its own switch comes too late to stop the telemetry.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -15,16 +16,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime as onnxruntime  # others take it from here, so the above comes first
 
 
-def tensor_names(states: int) -> tuple[list[str], list[str]]:
-    """The graph's inputs and outputs."""
-    return (
-        ["features", *(f"state_{i}" for i in range(states))],
-        ["fine", "coarse", *(f"next_state_{i}" for i in range(states))],
-    )
-
-
 class Graph:
-    """Holds no state, so threads can share it."""
+    runtime = "onnxruntime"
 
     def __init__(self, content: bytes) -> None:
         options = onnxruntime.SessionOptions()
@@ -38,17 +31,21 @@ class Graph:
             metadata = self.session.get_modelmeta().custom_metadata_map
         except Exception as error:  # its exception classes have no common base
             raise ModelError("damaged, or not an ONNX model; copy or export it again") from error
-        self.metadata: str | None = metadata.get(METADATA_KEY)
+        self.spec = read_spec(metadata.get(METADATA_KEY), content)
+
+    def stream(self, embedding: bool = False) -> "Stream":
+        return Stream(self, embedding)
 
 
 class Stream:
-    """One source's recurrent state. Two sets of buffers take turns as input and output."""
+    """Two sets of buffers take turns as input and output."""
 
-    def __init__(self, graph: Graph, spec: ModelSpec) -> None:
-        self._run = graph.session.run_with_iobinding
+    def __init__(self, graph: Graph, embedding: bool) -> None:
+        self._run, spec = graph.session.run_with_iobinding, graph.spec
         self._features = np.zeros((1, spec.step_features, spec.features.bins), np.float32)
         self._fine = np.zeros((1, spec.step_frames, len(spec.nodes)), np.float32)
         self._coarse = np.zeros((1, 1, len(spec.nodes)), np.float32)
+        self._embedding = np.zeros((1, 1, spec.embedding * embedding), np.float32)
         self._states = [[np.zeros(shape, np.float32) for shape in spec.state_shapes] for _ in "ab"]
         self._this = self._bind(graph, *self._states)
         self._next = self._bind(graph, *reversed(self._states))
@@ -58,25 +55,24 @@ class Stream:
         inputs, outputs = tensor_names(len(old))
         for bind, names, arrays in (
             (binding.bind_input, inputs, [self._features, *old]),
-            (binding.bind_output, outputs, [self._fine, self._coarse, *new]),
+            (binding.bind_output, outputs, [self._fine, self._coarse, self._embedding, *new]),
         ):
             for name, array in zip(names, arrays, strict=True):
-                bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+                if array.size:
+                    bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
         return binding
 
-    def __call__(self, features: Floats) -> tuple[Floats, Floats]:
-        """(steps, feature frames, bins) to fine (steps, frames, nodes) and coarse (steps, nodes).
-
-        Always one step a run: the int8 scales of a longer run would depend on its length.
-        """
+    def __call__(self, features: Floats) -> Outputs:
+        """Always one step a run: the int8 scales of a longer run would depend on its length."""
         fine = np.empty((len(features), *self._fine.shape[1:]), np.float32)
         coarse = np.empty((len(features), self._coarse.shape[-1]), np.float32)
+        embedding = np.empty((len(features), self._embedding.size), np.float32)
         for step in range(len(features)):
             self._features[0] = features[step]
             self._run(self._this)
             self._this, self._next = self._next, self._this
-            fine[step], coarse[step] = self._fine, self._coarse
-        return fine, coarse
+            fine[step], coarse[step], embedding[step] = self._fine, self._coarse, self._embedding
+        return Outputs(fine, coarse, embedding)
 
     def reset(self) -> None:
         for states in self._states:

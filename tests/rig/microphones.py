@@ -35,10 +35,13 @@ class UsbMicrophones:
         body = f'type usb_mic; audio "{audio}"'
         # PortAudio lists the first name; ALSA opens it as the second, with two arguments.
         arguments = "@args [ A B ]; @args.A.type string; @args.B.type string"
-        with self._config.open("a") as config:
-            print(f'pcm."{name}: Audio (hw:{card},0)" {{ {body} }}', file=config)
-            print(f'pcm."{name}" {{ {arguments}; {body} }}', file=config)
+        self.configure(f'pcm."{name}: Audio (hw:{card},0)" {{ {body} }}')
+        self.configure(f'pcm."{name}" {{ {arguments}; {body} }}')
         return audio
+
+    def configure(self, text):
+        with self._config.open("a") as config:
+            print(text, file=config)
 
 
 @contextmanager

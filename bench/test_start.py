@@ -1,0 +1,41 @@
+"""Cold start and peak memory of `listen`, beside the least that listens with YAMNet.
+
+Both open the same virtual 48 kHz stereo microphone, and stop when its first 160 ms has arrived.
+YAMNet then runs once, although it would really have to wait for a whole window.
+"""
+
+import statistics
+
+import pytest
+
+from edge_aec.benchmark.contenders import command
+from edge_aec.benchmark.process import run_python
+from tests.rig import microphones
+
+YAMNET = """
+import sys, numpy, sounddevice, soxr
+from ai_edge_litert.interpreter import Interpreter
+yamnet = Interpreter(sys.argv[1], num_threads=1)
+yamnet.allocate_tensors()
+resampler = soxr.ResampleStream(48000, 16000, 1)
+with sounddevice.InputStream(48000, 7680, "hw:1", 2, "float32") as microphone:
+    samples = resampler.resample_chunk(microphone.read(7680)[0].mean(axis=1))
+    yamnet.set_tensor(yamnet.get_input_details()[0]["index"], numpy.resize(samples, 15600))
+    yamnet.invoke()
+"""
+ROUNDS = 15
+
+
+def test_start(request, audio, tmp_path, note):
+    if not (peer := request.config.getoption("--yamnet")).exists():
+        pytest.skip("give --yamnet PATH")
+    usb = microphones.UsbMicrophones(microphones.build_plugin(tmp_path), tmp_path)
+    usb.plug_in("USB Mic", 1, audio[:16_000])
+    listen = ("listen", "--device", "hw:1", "--duration", "0.03", "--backend")
+    programs = {"YAMNet": [YAMNET, str(peer)]} | {
+        x: command(*listen, x) for x in ("tflite", "onnx")
+    }
+    rounds = [[run_python(x, usb.env) for x in programs.values()] for _ in range(ROUNDS)]
+    for name, runs in zip(programs, zip(*rounds, strict=True), strict=True):
+        seconds, peak = map(statistics.median, zip(*runs, strict=True))
+        note(f"start of {name}: {seconds:.3f} s, with the 0.16 s of audio; {peak:.1f} MiB")

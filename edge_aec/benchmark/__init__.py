@@ -1,0 +1,1 @@
+"""What `edge-aec bench` measures on the machine that it runs on."""

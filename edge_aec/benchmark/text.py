@@ -1,0 +1,56 @@
+"""A report as Markdown tables, which read well in a terminal and in a forum post."""
+
+from collections.abc import Callable, Sequence
+
+from edge_aec.benchmark.run import Figures, Report
+from edge_aec.benchmark.timing import KNOCKS, Milliseconds
+
+
+def render(report: Report) -> str:
+    board, ours = report.board, report.contenders[0]
+    throttling = None if board.throttling is None else ", ".join(board.throttling) or "none"
+    facts = {
+        "Board": board.name,
+        "Processor": board.processor,
+        "System": f"{board.machine}, Python {board.python}",
+        "Governor": board.governor,
+        "Clock": board.megahertz and f"{board.megahertz} MHz",
+        "Temperature": board.celsius and f"{board.celsius} C",
+        "Throttling": throttling,
+        "Model": f"{report.model_bytes:,} bytes, on {report.runtime}",
+    }
+    measures: dict[str, Callable[[Figures], str]] = {
+        "Step, ms: p50 / p95 / p99": lambda x: _three(x.step_ms),
+        "Real-time factor": lambda x: f"{x.real_time_factor:.5f}",
+        "CPU, as a multiple of edge-aec's": lambda x: (
+            f"{x.real_time_factor / ours.real_time_factor:.1f}"
+        ),
+        "CPU in real time, % of a core": lambda x: f"{x.paced_cpu_percent:.2f}",
+        f"Knock to event, ms (heard of {KNOCKS})": lambda x: (
+            f"{x.delay_ms or '-'} ({x.knocks_heard})"
+        ),
+        "Peak memory, MiB": lambda x: f"{x.peak_mib or '-'}",
+        "Cold start, s": lambda x: f"{x.cold_start_seconds:.2f}",
+    }
+    tables = (
+        [["edge-aec", report.version], *([k, str(v or "not given")] for k, v in facts.items())],
+        [
+            ["One thread", *(x.name for x in report.contenders)],
+            *([name, *map(cell, report.contenders)] for name, cell in measures.items()),
+        ],
+        [
+            ["Stage, from 48 kHz stereo", "ms: p50 / p95 / p99"],
+            *([name, _three(taken)] for name, taken in report.stages_ms.items()),
+        ],
+    )
+    return "\n\n".join(map(_table, tables))
+
+
+def _three(taken: Milliseconds) -> str:
+    return f"{taken.p50:.3f} / {taken.p95:.3f} / {taken.p99:.3f}"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

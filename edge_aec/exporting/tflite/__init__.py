@@ -1,0 +1,1 @@
+"""Translates the traced ONNX graph into an int8 TFLite file that TFLite Micro runs too."""

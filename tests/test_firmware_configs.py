@@ -1,0 +1,32 @@
+import re
+
+import pytest
+
+from tests.helpers import ROOT, run
+
+CONFIGS = ROOT / "firmware_configs"
+
+
+@pytest.mark.parametrize("profile", sorted((CONFIGS / "profiles").iterdir()), ids=lambda x: x.stem)
+def test_each_profile_listens(usb, alarm, profile):
+    usb.plug_in("USB Mic", 1, alarm)
+    result = run("listen", "--config", profile, "--device", "hw:1", "--duration", 2, env=usb.env)
+    assert result.returncode == 0, result.stderr
+    assert "start  Alarm" in result.stdout
+
+
+@pytest.mark.parametrize("name", ["usb", "i2s"])
+def test_alsa_set_ups_over_a_virtual_card(usb, alarm, name):
+    audio = usb.plug_in("USB Mic", 1, alarm)
+    text = (CONFIGS / f"alsa/{name}.conf").read_text()
+    usb.configure(re.sub(r"type hw\s+card \w+", f'type usb_mic; audio "{audio}"', text))
+    result = run("listen", "--device", f"{name}_mic", "--duration", 2, env=usb.env)
+    assert result.returncode == 0, result.stderr
+    assert "start  Alarm" in result.stdout
+
+
+def test_alsa_reads_the_shared_set_up(usb, alarm):
+    """dsnoop takes only real hardware, but a syntax error would hide every device."""
+    usb.plug_in("USB Mic", 1, alarm)
+    usb.configure((CONFIGS / "alsa/shared.conf").read_text())
+    assert "USB Mic" in run("devices", env=usb.env).stdout
