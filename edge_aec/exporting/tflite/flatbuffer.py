@@ -30,6 +30,19 @@ class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
         return super().Pack(builder)
 
 
+class _Builder(flatbuffers.Builder):  # type: ignore[misc]
+    """Stores equal vectors once: the zero points alone would take 40 kB."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._vectors: dict[tuple[str, bytes], int] = {}
+
+    def CreateNumpyVector(self, values: np.ndarray) -> int:
+        if (key := (values.dtype.str, values.tobytes())) not in self._vectors:
+            self._vectors[key] = super().CreateNumpyVector(values)
+        return self._vectors[key]
+
+
 def write(program: Program, metadata: str = "") -> bytes:
     buffers = {b"": 0}  # equal constants are stored once, and buffer 0 stands for none
 
@@ -55,7 +68,7 @@ def write(program: Program, metadata: str = "") -> bytes:
             for data in buffers
         ],
     )
-    builder = flatbuffers.Builder()
+    builder = _Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
 

@@ -62,7 +62,8 @@ def quantize(program: Program, features: Floats) -> Program:
             result.emit("DEQUANTIZE", [twins[y]], y)
         else:
             quotient, size = relative(x)
-            bare = Operator(operator.kind, [x, weights], y, {})
+            # On 32-bit ARM, tflite-runtime crashes in a layer that has no bias at all.
+            bare = Operator(operator.kind, [x, weights, constant(np.zeros(y.shape[1]))], y, {})
             product = _int8(y.shape, seen[x] / _sizes(seen[x]) @ np.asarray(weights.data).T)
             product = result.emit("DEQUANTIZE", [_layer(result, bare, quotient, product)])
             product = result.emit("MUL", [product, size])
