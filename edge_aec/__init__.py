@@ -7,6 +7,7 @@ from edge_aec.errors import AudioError, ConfigError, DeviceError, EdgeAecError, 
 
 if TYPE_CHECKING:
     from edge_aec.audio.microphone import Microphone
+    from edge_aec.audio.network import NetworkStream
     from edge_aec.events import Event
     from edge_aec.listening.asynchronous import alisten
     from edge_aec.listening.loop import detect, listen
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from edge_aec.runtime.detector import Detector
     from edge_aec.runtime.model import Model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AudioError",
     "ConfigError",
@@ -25,6 +26,7 @@ __all__ = [
     "Microphone",
     "Model",
     "ModelError",
+    "NetworkStream",
     "alisten",
     "detect",
     "listen",
@@ -37,6 +39,7 @@ _MODULES = {
     "Event": "events",
     "Microphone": "audio.microphone",
     "Model": "runtime.model",
+    "NetworkStream": "audio.network",
     "alisten": "listening.asynchronous",
     "detect": "listening.loop",
     "listen": "listening.loop",

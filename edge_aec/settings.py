@@ -39,8 +39,14 @@ def convert(document: dict[str, Any], schema: type[T], origin: object) -> T:
     try:
         return msgspec.convert(document, schema)
     except msgspec.ValidationError as error:
-        unknown = re.search(r"unknown field `(.*?)`", str(error))
-        hint = suggest(unknown[1], keys(msgspec.inspect.type_info(schema))) if unknown else ""
+        hint = ""
+        if unknown := re.search(r"unknown field `(.*?)`", str(error)):
+            known = set(keys(msgspec.inspect.type_info(schema)))
+            hint = (
+                " (it belongs in another table)"
+                if unknown[1] in known
+                else suggest(unknown[1], sorted(known))
+            )
         raise ConfigError(f"{origin}: {error}{hint}; correct it") from error
 
 

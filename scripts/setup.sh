@@ -45,3 +45,12 @@ need_conda() {
   micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}" >&2
   touch "$prefix/installed"
 }
+
+# The real Home Assistant Core, on the Python that it needs.
+need_home_assistant() {
+  local prefix=$root/.rig/home-assistant wanted=$root/tests/rig/home-assistant.txt
+  need_conda home-assistant python=3.14 uv
+  cmp -s "$wanted" "$prefix/installed.txt" && return
+  "$prefix/bin/uv" pip install --quiet --python "$prefix/bin/python" --requirement "$wanted" >&2
+  cp "$wanted" "$prefix/installed.txt"
+}

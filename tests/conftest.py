@@ -10,7 +10,7 @@ from edge_aec.data import demo
 from edge_aec.data.manifest import read_manifest
 from tests.helpers import SHARED
 from tests.projects import make_project
-from tests.rig import microphones
+from tests.rig import microphones, servers
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -72,3 +72,17 @@ def usb(alsa_plugin, tmp_path):
 @pytest.fixture(scope="session")
 def project(tmp_path_factory):
     return make_project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture(autouse=True)
+def state(tmp_path, monkeypatch):
+    """No test sees another's stored state, or the user's."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state/edge-aec"
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """Not started yet."""
+    yield (server := servers.Mosquitto(tmp_path))
+    server.kill()

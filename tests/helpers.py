@@ -1,9 +1,10 @@
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Timer
+from threading import Thread, Timer
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from edge_aec import Detector
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+STDIN = "--input", "-", "--rate", 16_000
 COMMAND = [sys.executable, "-m", "edge_aec"]
 
 
@@ -25,13 +27,76 @@ def running(*arguments, **options):
     """A command in the background. It is killed if the test would otherwise hang."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options) as process:
-        watchdog = Timer(90, process.kill)
+        watchdog = Timer(180, process.kill)
         watchdog.start()
         try:
             yield process
         finally:
             watchdog.cancel()
             process.kill()
+
+
+class Lines(list):
+    """What a pipe has given so far."""
+
+    def __init__(self, pipe):
+        self.reader = Thread(target=self._read, args=[pipe], daemon=True)
+        self.reader.start()
+
+    def _read(self, pipe):
+        with suppress(ValueError):  # it was closed
+            for line in pipe:
+                self.append(line)
+
+    def json(self):
+        return json_lines("".join(self))
+
+
+class Daemon:
+    def __init__(self, process):
+        self.process, self.out, self.log = process, Lines(process.stdout), Lines(process.stderr)
+
+    def feed(self, samples):
+        self.process.stdin.buffer.write((samples * 32767).astype("<i2").tobytes())
+        self.process.stdin.flush()
+
+    def count(self, kind, label, source=None):
+        found = [x for x in self.out.json() if (x["kind"], x["label"]) == (kind, label)]
+        return sum(source in (None, x["source"]) for x in found)
+
+    def wait(self, kind, label, source=None, times=1, seconds=40):
+        until(lambda: self.count(kind, label, source) >= times, seconds)
+
+    def logs(self, words):
+        until(lambda: words in "".join(self.log))
+
+    def stop(self):
+        """Ends it as systemd would, and checks all that it has printed."""
+        self.process.terminate()
+        assert self.process.wait() == 0
+        self.out.reader.join(), self.log.reader.join()
+        assert "Traceback" not in "".join(self.log)
+        for source in {event["source"] for event in self.out.json()}:
+            assert_well_formed([x for x in self.out.json() if x["source"] == source])
+
+
+@contextmanager
+def listening(*arguments, **options):
+    arguments = "listen", "--format", "jsonl", *arguments
+    with running(*arguments, stdin=subprocess.PIPE, **options) as process:
+        daemon = Daemon(process)
+        try:
+            yield daemon
+        finally:
+            print(*daemon.log, sep="")  # pytest shows it if the test fails
+
+
+def until(condition, seconds=30, pause=0.03):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(pause)
+    return result
 
 
 def json_lines(text):

@@ -78,3 +78,17 @@ def test_a_card_that_portaudio_hides(proc, status, message):
 def test_an_ambiguous_name():
     with pytest.raises(ConfigError, match="several devices"):
         resolve("usb", FOUND)
+
+
+def test_a_usb_port_names_its_card():
+    assert resolve("usb-3f980000.usb-1.3", FOUND).index == 2
+
+
+@pytest.mark.parametrize("wanted", ["hw:1", "2", 2])
+def test_a_number_is_turned_into_a_name_that_outlasts_a_replug(proc, wanted):
+    name = devices.lasting_name(wanted, FOUND)
+    assert name == "hw:CARD=Hall,DEV=0"
+    (proc / "cards").write_text(
+        CARDS.replace(" 1 [Hall", " 1 [C270").replace("10 [C270", "10 [Hall")
+    )
+    assert resolve(name, FOUND).address == (10, 0)

@@ -25,7 +25,7 @@ def decode(file: BinaryIO) -> Generator[Block, None, None]:
         if not container.streams.audio or not container.streams.audio[0].codec_context:
             raise AudioError("has no audio track that can be decoded; export its sound as WAV")
         stream, heard, damaged = container.streams.audio[0], 0.0, list[Exception]()
-        for block in _blocks(_frames(container, stream, damaged)):
+        for block in float_blocks(_frames(container, stream, damaged)):
             heard += len(block.samples) / block.rate
             yield block
         if not heard:
@@ -53,14 +53,14 @@ def _frames(
         damaged.append(error)
 
 
-def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
+def float_blocks(frames: Iterator[av.AudioFrame], seconds: float = 0) -> Iterator[Block]:
     """Float blocks at the first frame's rate; joined recordings can change format midway."""
     resampler, setup, rate = av.AudioResampler(), None, 0
     for frame in frames:
         if setup != (now := (frame.format.name, frame.layout.name, frame.sample_rate)):
             yield from map(_block, resampler.resample(None))
             setup, rate = now, rate or frame.sample_rate
-            size = BLOCK_VALUES // frame.layout.nb_channels
+            size = round(seconds * rate) or BLOCK_VALUES // frame.layout.nb_channels
             resampler = av.AudioResampler("flt", frame.layout, rate, size)
         frame.pts = None
         yield from map(_block, resampler.resample(frame))

@@ -9,6 +9,7 @@ from types import ModuleType
 from edge_aec.errors import ConfigError, DeviceError
 
 PROC_ASOUND = Path("/proc/asound")
+NO_PORTAUDIO = "PortAudio is missing; run `sudo apt install libportaudio2`"
 SHARE = "stop the program that has it, or share it through PulseAudio, PipeWire or dsnoop"
 _ALSA_NAME = re.compile(r"(?:plug)?hw:(?:CARD=)?([^,]+)(?:,(?:DEV=)?(\d+))?", re.IGNORECASE)
 
@@ -33,7 +34,7 @@ def portaudio() -> ModuleType:
     try:
         import sounddevice
     except OSError as error:
-        raise DeviceError("PortAudio is missing; run `sudo apt install libportaudio2`") from error
+        raise DeviceError(NO_PORTAUDIO) from error
     except Exception as error:  # its PortAudioError, which cannot be named without the import
         raise DeviceError(f"{error}; check that the sound server is running") from error
     module: ModuleType = sounddevice
@@ -58,7 +59,7 @@ def describe(devices: Sequence[Device]) -> str:
 def resolve(wanted: str | int | None, devices: Sequence[Device]) -> Device:
     text = "" if wanted is None else str(wanted).strip()
     name = text.lower()
-    alsa = _ALSA_NAME.fullmatch(text)
+    alsa = _ALSA_NAME.fullmatch(f"hw:{text}" if name.startswith("usb-") else text)
     if not text:
         matches = [device for device in devices if device.default] or list(devices[:1])
     elif text.isdecimal():
@@ -88,6 +89,18 @@ def resolve(wanted: str | int | None, devices: Sequence[Device]) -> Device:
     )
 
 
+def lasting_name(wanted: str | int | None, devices: Sequence[Device]) -> str | int | None:
+    """A name for the same input that holds no number which a replug could change."""
+    alsa = _ALSA_NAME.fullmatch(text := str(wanted).strip())
+    if not (alsa[1] if alsa else text).isdecimal():
+        return wanted
+    device = resolve(wanted, devices)
+    if device.address and (card := _cards().get(device.address[0])):
+        return f"hw:CARD={card[0]},DEV={device.address[1]}"
+    name = device.name.partition(" (hw:")[0]
+    return name if not device.address or sum(name in x.name for x in devices) == 1 else wanted
+
+
 def _on_card(card: str, pcm: str | None, devices: Sequence[Device]) -> list[Device]:
     hardware = sorted((d.address, d.index, d) for d in devices if d.address)
     if (number := _card_number(card)) is not None:
@@ -111,7 +124,12 @@ def _on_card(card: str, pcm: str | None, devices: Sequence[Device]) -> list[Devi
 def _card_number(card: str) -> int | None:
     if card.isdecimal():
         return int(card)
+    return next((n for n, names in _cards().items() if card.lower() in map(str.lower, names)), None)
+
+
+def _cards() -> dict[int, list[str]]:
+    """By number: each card's id and, if it is on USB, its port."""
     listing = PROC_ASOUND / "cards"
     text = listing.read_text(errors="replace") if listing.exists() else ""
-    found = re.search(rf"^\s*(\d+) \[{re.escape(card)}\s*\]", text, re.IGNORECASE | re.MULTILINE)
-    return int(found[1]) if found else None
+    entries = re.findall(r"^\s*(\d+) \[(\S+?)\s*\].*(?:\n.* at (usb-[^,\s]+))?", text, re.MULTILINE)
+    return {int(number): list(filter(None, names)) for number, *names in entries}

@@ -4,11 +4,10 @@ from collections.abc import Generator
 
 from edge_aec.audio import devices
 from edge_aec.audio.capture import Capture
-from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, Block
+from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Block
 from edge_aec.errors import ConfigError, DeviceError
 
 OPEN_SECONDS = 10.0
-STALL_SECONDS = 3.0
 
 
 class Microphone:
@@ -43,6 +42,7 @@ class Microphone:
         self.channel, self.wake_seconds = channel, wake_seconds
         self.name = "default" if device is None else str(device)
         self.dropped = 0.0
+        self.lasting_name = device  # once it is open, one that outlasts a replug
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
         seconds *= max(1, round(self.wake_seconds / seconds))
@@ -55,6 +55,7 @@ class Microphone:
                 yield NOTHING_YET
             if capture.failure:
                 raise capture.failure
+            self.lasting_name = devices.lasting_name(self.device, capture.inputs)
             yield from self._read(capture)
         finally:
             capture.close()

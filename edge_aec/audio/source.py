@@ -22,6 +22,7 @@ class Block(NamedTuple):
 BLOCK_VALUES = 1 << 17  # samples of all channels in a block of a decoded file
 # A source that has to wait yields NOTHING_YET this often, so that its listener can be stopped.
 POLL_SECONDS = 0.25
+STALL_SECONDS = 3.0  # a live source that gives nothing for this long has failed
 NOTHING_YET = Block(np.zeros((0, 1), np.float32), SAMPLE_RATE)
 
 

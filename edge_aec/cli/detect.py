@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
+from edge_aec.cli import setup
 from edge_aec.cli.formats import TABLES, make_writer
 from edge_aec.cli.signals import stop_on_signal
 from edge_aec.errors import ConfigError
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_files(parser)
-    shared.add_config(parser)
+    setup.add_config(parser)
     shared.add_selection(parser)
     shared.add_model(parser)
     shared.add_format(parser, TABLES)
@@ -26,12 +27,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from edge_aec.cli.inputs import for_each_file
     from edge_aec.listening.loop import follow
+    from edge_aec.runtime.model import Model
+    from edge_aec.service.sources import selection_of
 
-    options.jobs = shared.either(options.jobs, shared.config(options).board.jobs)
+    config = setup.config(options)
+    options.jobs = config.board.jobs
     several = len(options.files) > 1 or os.path.isdir(options.files[0])
     if several and options.format == "audacity":
         raise ConfigError("Audacity labels do not name their file; give one file at a time")
-    model, selection = shared.load_model(options), shared.selection(options)
+    model, selection = Model.load(config.model, backend=config.backend), selection_of(config)
     write = make_writer(options.format, model.tree, with_source=several)
     stop = stop_on_signal()
 

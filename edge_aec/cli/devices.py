@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from edge_aec.audio.devices import list_inputs
+    from edge_aec.audio.devices import lasting_name, list_inputs
 
     inputs = list_inputs()
     if not inputs:
@@ -23,5 +23,9 @@ def run(options: argparse.Namespace) -> int:
             print(json.dumps(asdict(device)))
         else:
             details = f"{device.channels} channels, {device.rate} Hz" + ", default" * device.default
-            print(f"{device.index:3}  {device.name}  ({details})")
+            lasting = str(lasting_name(device.index, inputs))
+            print(
+                f"{device.index:3}  {device.name}  ({details})"
+                + f"  {lasting}" * lasting.startswith("hw:")
+            )
     return 0

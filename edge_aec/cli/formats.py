@@ -37,15 +37,16 @@ class _Text:
 
     def __init__(self, tree: "Tree", with_source: bool) -> None:
         self._tree, self._with_source = tree, with_source
-        self._hidden: set[int] = set()
+        self._hidden: set[tuple[str, int]] = set()
 
     def __call__(self, events: Sequence[Event]) -> None:
-        named = {(e.emitted_at, x) for e in events if e.kind == "start" for x in e.path[:-1]}
+        starts = [event for event in events if event.kind == "start"]
+        named = {(e.source, e.emitted_at, x) for e in starts for x in e.path[:-1]}
         for event in events:
-            if event.kind == "start" and (event.emitted_at, event.label) in named:
-                self._hidden.add(event.id)
-            elif event.id in self._hidden:
-                self._hidden.remove(event.id)
+            if event.kind == "start" and (event.source, event.emitted_at, event.label) in named:
+                self._hidden.add((event.source, event.id))
+            elif (event.source, event.id) in self._hidden:
+                self._hidden.remove((event.source, event.id))
             else:
                 print(self._line(event))
 

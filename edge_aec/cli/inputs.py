@@ -3,29 +3,21 @@
 import argparse
 import logging
 import os
-import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
-from edge_aec.audio.files import AudioFile, audio_under
-from edge_aec.audio.pipe import Pipe
+from edge_aec.audio.files import audio_under
 from edge_aec.audio.source import Source
 from edge_aec.cli.parallel import in_order
 from edge_aec.errors import AudioError, ConfigError
+from edge_aec.service.config import Board, SourceConfig
+from edge_aec.service.sources import make_source
+from edge_aec.urls import is_url
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-
-
-def open_input(name: str, options: argparse.Namespace, live: bool = False) -> Source:
-    if re.match(r"\w+://", name):  # not repeated in the message: it may hold a password
-        raise ConfigError("this release does not read URLs; pipe `ffmpeg -i URL -f wav -` to `-`")
-    if name == "-" or Path(name).is_fifo():
-        return Pipe(name, options.rate, options.channels, live)
-    return AudioFile(name)
 
 
 def for_each_file(
@@ -37,13 +29,20 @@ def for_each_file(
     """The exit code. A bad file is reported and the rest still run."""
     if options.jobs is not None and options.jobs < 1:
         raise ConfigError(f"--jobs is {options.jobs}; give 1 or more")
+    if any(map(is_url, options.files)):  # not repeated in the message: it may hold a password
+        raise ConfigError("a URL is no file; use `edge-aec listen --input URL`")
+
+    def open_input(path: str) -> Source:
+        described = SourceConfig(input=path, rate=options.rate, channels=options.channels)
+        return make_source(described, Board(), live=False)
+
     failed, paths = False, list[str]()
     for name in options.files:
         paths += (found := list(audio_under(name)) if os.path.isdir(name) else [name])
         if not found:
             log.error("%s: no audio files in this folder; name the files themselves", name)
             failed = True
-    files = in_order(lambda path: job(open_input(path, options)), paths, options.jobs, stop)
+    files = in_order(lambda path: job(open_input(path)), paths, options.jobs, stop)
     with closing(files):
         for results in files:
             try:

@@ -1,29 +1,33 @@
-"""Print events as they happen, from a microphone, a file or stdin."""
+"""Report events as they happen, from microphones, cameras, a file or stdin."""
 
 import argparse
 import logging
 from contextlib import closing
+from threading import Event as Flag
 from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
-from edge_aec.cli.formats import make_writer
+from edge_aec.cli import setup
+from edge_aec.cli.formats import Writer, make_writer
 from edge_aec.cli.signals import stop_on_signal
+from edge_aec.urls import is_url
 
 if TYPE_CHECKING:
     from edge_aec.audio.source import Source
+    from edge_aec.runtime.model import Model
+    from edge_aec.service.config import Config
 
 log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--device", metavar="NAME", help="hw:1, an index or a name from `devices`")
-    source.add_argument("--input", metavar="FILE", help="a file, or - for stdin")
-    source.add_argument("--demo", action="store_true", help="a synthesized household scene")
-    parser.add_argument("--duration", type=float, metavar="S", help="stop after this much audio")
-    parser.add_argument("--channel", type=int, metavar="N", help="of the microphone, from 1")
-    shared.add_config(parser)
-    shared.add_raw_format(parser)
+    add = parser.add_argument
+    setup.add_source(parser)
+    add("--duration", type=float, metavar="S", help="stop after this much audio")
+    setup.add_config(parser)
+    setup.add_mqtt(parser)
+    add("--webhook", action="append", metavar="URL", help="post each event here; may be repeated")
+    add("--name", help="of the device in Home Assistant, and in topics")
     shared.add_selection(parser)
     shared.add_model(parser)
     shared.add_format(parser)
@@ -32,37 +36,50 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     stop = stop_on_signal()
 
+    from edge_aec.listening.loop import check_duration
+    from edge_aec.runtime.model import Model
+
+    check_duration(options.duration)
+    config = setup.config(options)
+    model, source = (
+        Model.load(config.model, backend=config.backend),
+        setup.only_source(options, config),
+    )
+    write = make_writer(
+        options.format, model.tree, with_source=not source and len(config.sources) > 1
+    )
+    if source and not (config.is_remote or is_url(source.name)):
+        _listen(options, config, model, source, write, stop)
+        return 0
+
+    from edge_aec.service.assembly import assemble
+    from edge_aec.service.sink import Printer
+
+    with assemble(config, model, printer := Printer(write), source) as daemon:
+        code = daemon.run(stop, options.duration)
+    if printer.failure:
+        raise printer.failure
+    return code
+
+
+def _listen(
+    options: argparse.Namespace,
+    config: "Config",
+    model: "Model",
+    source: "Source",
+    write: Writer,
+    stop: Flag,
+) -> None:
+    """In the foreground: one source, whose failure ends the command."""
     from edge_aec.cli.status import StatusLine
     from edge_aec.listening.loop import follow
+    from edge_aec.service.sources import selection_of
 
-    model, source, status = shared.load_model(options), _source(options), StatusLine()
-    write = make_writer(options.format, model.tree)
-    moments = follow(source, model, options.duration, stop, shared.selection(options))
-    with closing(moments):
+    status = StatusLine()
+    with closing(follow(source, model, options.duration, stop, selection_of(config))) as moments:
         for number, moment in enumerate(moments):
             if number == 0 and options.input is None:
                 log.info("listening to %s at %d Hz; Ctrl-C stops", source.name, moment.block.rate)
             status.clear()
             write(moment.events)
             status.show(moment)
-    return 0
-
-
-def _source(options: argparse.Namespace) -> "Source":
-    if options.demo:
-        from edge_aec.data.demo import Demo
-
-        return Demo()
-    if options.input is not None:
-        from edge_aec.cli.inputs import open_input
-
-        return open_input(options.input, options, live=True)
-    from edge_aec.audio.microphone import Microphone
-
-    board = shared.config(options).board
-    return Microphone(
-        options.device,
-        channel=options.channel,
-        buffer_seconds=board.buffer_seconds,
-        wake_seconds=board.wake_seconds,
-    )

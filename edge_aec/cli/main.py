@@ -13,14 +13,26 @@ from typing import NoReturn
 
 from edge_aec import __version__
 from edge_aec.errors import AudioError, EdgeAecError
+from edge_aec.urls import scrub
 
-COMMANDS = ("listen", "detect", "tag", "labels", "devices", "bench", "train", "evaluate", "export")
+COMMANDS = (
+    "listen",
+    "detect",
+    "tag",
+    "labels",
+    "devices",
+    "doctor",
+    "bench",
+    "train",
+    "evaluate",
+    "export",
+)
 log = logging.getLogger("edge_aec")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"edge-aec: {message}; see `{self.prog} --help`\n")
+        self.exit(2, f"edge-aec: {scrub(message)}; see `{self.prog} --help`\n")
 
 
 def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
@@ -60,7 +72,7 @@ def _run(options: argparse.Namespace) -> int:
     try:
         return int(options.run(options))
     except EdgeAecError as error:
-        log.error("%s", error)
+        log.error("%s", scrub(str(error)))
         return 1 if isinstance(error, AudioError) else 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -3,17 +3,13 @@
 import argparse
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from edge_aec.errors import ConfigError
 
 if TYPE_CHECKING:
     from edge_aec.runtime.model import Model
     from edge_aec.runtime.selection import Selection
-    from edge_aec.service.config import Config
-
-T = TypeVar("T")
 
 
 def add_format(parser: argparse.ArgumentParser, more: Sequence[str] = ()) -> None:
@@ -25,28 +21,6 @@ def as_json(record: object, style: str) -> str:
     import msgspec
 
     return msgspec.json.format(msgspec.json.encode(record), indent=2 * (style == "json")).decode()
-
-
-def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--config",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="TOML",
-        help="a configuration or a board's profile; may be repeated",
-    )
-
-
-def config(options: argparse.Namespace) -> "Config":
-    from edge_aec.service.config import read_config
-
-    return read_config(options.config)
-
-
-def either(given: T | None, configured: T) -> T:
-    """The command line wins over the configuration."""
-    return configured if given is None else given
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +45,6 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sensitivity",
         type=float,
-        default=0.5,
         metavar="S",
         help="between 0 and 1; higher finds more and errs more (default: 0.5)",
     )
@@ -93,7 +66,8 @@ def selection(options: argparse.Namespace) -> "Selection":
         except ValueError:
             raise ConfigError(f"cannot read --threshold {setting}; write it as bark=0.4") from None
     labels = (options.labels or "").lower().replace(",", " ").split() or None
-    return {"labels": labels, "thresholds": thresholds, "sensitivity": options.sensitivity}
+    sensitivity = 0.5 if options.sensitivity is None else options.sensitivity
+    return {"labels": labels, "thresholds": thresholds, "sensitivity": sensitivity}
 
 
 def add_files(parser: argparse.ArgumentParser) -> None:

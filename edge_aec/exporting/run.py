@@ -8,6 +8,7 @@ import msgspec
 import onnx
 from msgspec.structs import replace
 
+from edge_aec.atomic import write_whole
 from edge_aec.audio.source import read_parts
 from edge_aec.data.clip import PART_SAMPLES, Segment
 from edge_aec.data.labels import LabelMap
@@ -74,10 +75,7 @@ def export(
         content = writers[make](spec)
         if out.suffix.lower() == ".h":
             content = header(Model.from_bytes(content)).encode()
-        out.parent.mkdir(parents=True, exist_ok=True)
-        partial = out.with_suffix(".partial")
-        partial.write_bytes(content)
-        partial.replace(out)
+        write_whole(out, content)
 
 
 def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Model:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -16,6 +17,7 @@ from edge_aec.events import Event
 from edge_aec.runtime.detector import Detector
 from edge_aec.runtime.model import Model
 from edge_aec.runtime.selection import Selection, select
+from edge_aec.urls import is_url
 
 SourceLike = Source | str | os.PathLike[str]
 log = logging.getLogger(__name__)
@@ -57,10 +59,9 @@ def listen(
 def follow(
     source: Source, model: Model, duration: float | None, stop: Flag | None, selection: Selection
 ) -> Generator[Moment, None, None]:
-    if duration is not None and not duration > 0:
-        raise ConfigError(f"the duration is {duration}; give a number of seconds above 0")
+    check_duration(duration)
     select(model, **selection)  # a mistake in it must not wait for the first audio
-    detector, failure = None, None
+    detector, failure, heard_at = None, None, None
     try:
         with opened(source, model) as blocks:
             for block in blocks:
@@ -68,21 +69,42 @@ def follow(
                     detector = detector or Detector(
                         model, block.rate, source=source.name, **selection
                     )
-                    events = _hear(detector, block, duration, source)
-                    yield Moment(_stamp(events, detector, source), block, detector)
-                    if duration and detector.seconds + 1 / block.rate > duration:
+                    events, heard_at = (
+                        hear(detector, block, duration, source.name),
+                        time.monotonic(),
+                    )
+                    yield Moment(
+                        stamp(events, detector) if source.live else events, block, detector
+                    )
+                    if is_over(detector, duration):
                         break
                 if stop and stop.is_set():
                     break
     except (AudioError, KeyboardInterrupt) as error:
         failure = error
     if detector:
-        yield Moment(_stamp(detector.flush(), detector, source), NOTHING_YET, detector)
+        events = detector.flush()
+        yield Moment(
+            stamp(events, detector, heard_at) if source.live else events, NOTHING_YET, detector
+        )
     if failure:
         raise failure
 
 
+def check_duration(duration: float | None) -> None:
+    if duration is not None and not duration > 0:
+        raise ConfigError(f"the duration is {duration}; give a number of seconds above 0")
+
+
+def is_over(detector: Detector, duration: float | None) -> bool:
+    return duration is not None and detector.seconds + 1 / detector.sample_rate > duration
+
+
 def as_source(source: SourceLike) -> Source:
+    if isinstance(source, str) and is_url(source):
+        from edge_aec.audio.network import NetworkStream
+
+        return NetworkStream(source)
     return AudioFile(source) if isinstance(source, str | os.PathLike) else source
 
 
@@ -98,24 +120,29 @@ def opened(source: Source, model: Model) -> Iterator[Iterator[Block]]:
         raise AudioError(f"{printable(source.name)}: {error}") from error
 
 
-def _hear(detector: Detector, block: Block, duration: float | None, source: Source) -> list[Event]:
+def hear(detector: Detector, block: Block, duration: float | None, name: str) -> list[Event]:
     events, samples = [], block.samples
     if block.dropped:
         lost = block.dropped / block.rate
-        log.warning("%s: %.2f s of audio lost, as it was not read in time", source.name, lost)
-        events = detector.skip(block.dropped)
+        log.warning("%s: %.2f s of audio lost, as it was not read in time", name, lost)
+    if block.dropped or block.rate != detector.sample_rate:
+        events = detector.skip(block.dropped, block.rate)
     if duration and detector.seconds + len(samples) / block.rate > duration:
         samples = samples[: max(0, round((duration - detector.seconds) * block.rate))]
     return events + detector.push(samples)
 
 
-def _stamp(events: list[Event], detector: Detector, source: Source) -> list[Event]:
-    """Counts back from now, since a Pi sets its clock after booting and sound cards drift."""
-    if not (events and source.live):
+def stamp(events: list[Event], detector: Detector, heard_at: float | None = None) -> list[Event]:
+    """Adds the time of day. `heard_at` is when the last audio came, by the monotonic clock.
+
+    It counts back from now, since a Pi sets its clock after booting and sound cards drift.
+    """
+    if not events:
         return events
-    began = datetime.now(UTC) - timedelta(seconds=detector.seconds)
-    times = (began + timedelta(seconds=event.offset or event.onset) for event in events)
+    since = 0 if heard_at is None else time.monotonic() - heard_at
+    began = datetime.now(UTC) - timedelta(seconds=detector.seconds + since)
+    moments = (began + timedelta(seconds=event.offset or event.onset) for event in events)
     return [
-        replace(event, time=time.astimezone().isoformat(timespec="milliseconds"))
-        for event, time in zip(events, times, strict=True)
+        replace(event, time=moment.astimezone().isoformat(timespec="milliseconds"))
+        for event, moment in zip(events, moments, strict=True)
     ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import TypedDict
 
 import numpy as np
@@ -20,6 +21,7 @@ class Selection(TypedDict, total=False):
     labels: Iterable[str] | None
     thresholds: Mapping[str, float] | None
     sensitivity: float
+    muted: Iterable[str]
 
 
 def select(
@@ -27,19 +29,22 @@ def select(
     labels: Iterable[str] | None = None,
     thresholds: Mapping[str, float] | None = None,
     sensitivity: float = 0.5,
+    muted: Iterable[str] = (),
 ) -> list[Rule]:
     """A named sound brings its default descendants, and its ancestors as mere groupings."""
     tree, rules, thresholds = model.tree, model.spec.rules, thresholds or {}
     for name, value in {**thresholds, "the sensitivity": sensitivity}.items():
-        if not 0 < value < 1:
-            raise ConfigError(f"{value} is out of range for {name}; use a value between 0 and 1")
+        if not (isinstance(value, Real) and 0 < float(value) < 1):
+            raise ConfigError(f"{value!r} is out of range for {name}; use a value between 0 and 1")
     wanted = np.array([rule.default for rule in rules])
     named = tree.mask(thresholds)
     if labels is not None:
         labels = {labels} if isinstance(labels, str) else set(labels)
         named |= tree.mask(labels - {ALL})
         wanted = (wanted & tree.with_descendants(tree.mask(labels - {ALL}))) | (ALL in labels)
-    wanted |= named
+    audible = ~tree.with_descendants(tree.mask([muted] if isinstance(muted, str) else muted))
+    named &= audible
+    wanted = (wanted & audible) | named
     reporting = tree.with_ancestors(wanted)
     # Sensitivity scales the odds of every threshold, so each stays between 0 and 1.
     odds = math.sqrt((1 - sensitivity) / sensitivity)

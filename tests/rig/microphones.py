@@ -39,6 +39,11 @@ class UsbMicrophones:
         self.configure(f'pcm."{name}" {{ {arguments}; {body} }}')
         return audio
 
+    def unplug(self, audio):
+        audio.unlink()
+        lines = self._config.read_text().splitlines(keepends=True)
+        self._config.write_text("".join(line for line in lines if str(audio) not in line))
+
     def configure(self, text):
         with self._config.open("a") as config:
             print(text, file=config)

@@ -1,0 +1,29 @@
+"""Check the microphone, the model and the broker, and say how to fix what is wrong."""
+
+import argparse
+import json
+
+from edge_aec.cli import options as shared
+from edge_aec.cli import setup
+from edge_aec.errors import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    setup.add_source(parser)
+    setup.add_mqtt(parser)
+    setup.add_config(parser)
+    shared.add_model(parser)
+    shared.add_format(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from edge_aec.service.doctor import examine
+
+    config, failed = setup.config(options), False
+    for finding in examine(config, setup.only_source(options, config)):
+        failed |= finding.verdict == "fault"
+        if options.format == "jsonl":
+            print(json.dumps(finding._asdict()))
+        else:
+            print(f"{finding.verdict:8} {printable(finding.check)}: {finding.detail}")
+    return int(failed)

@@ -1,0 +1,81 @@
+"""Options that a configuration file can also give. The command line wins."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edge_aec.cli import options as shared
+from edge_aec.errors import ConfigError
+
+if TYPE_CHECKING:
+    from edge_aec.audio.source import Source
+    from edge_aec.service.config import Config
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="TOML",
+        help="a configuration or a board's profile; may be repeated",
+    )
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--device", metavar="NAME", help="hw:1, an index or a name from `devices`")
+    source.add_argument("--input", metavar="FILE|URL", help="a file, a camera, or - for stdin")
+    source.add_argument("--demo", action="store_true", help="a synthesized household scene")
+    parser.add_argument("--channel", type=int, metavar="N", help="of the microphone, from 1")
+    shared.add_raw_format(parser)
+
+
+def add_mqtt(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--mqtt", metavar="URL", help="a broker, as mqtt://user@host or mqtts://user@host")
+    add("--mqtt-password-file", metavar="FILE", help="default: $EDGE_AEC_MQTT_PASSWORD")
+    add("--mqtt-ca-file", metavar="FILE", help="the authority of a broker's own certificate")
+
+
+def config(options: argparse.Namespace) -> "Config":
+    from msgspec.structs import replace
+
+    from edge_aec.service.config import read_config
+
+    def given(**names: str) -> dict[str, Any]:
+        values = {key: getattr(options, name, None) for key, name in names.items()}
+        return {key: value for key, value in values.items() if value is not None}
+
+    read = read_config(options.config)
+    mqtt = given(url="mqtt", password_file="mqtt_password_file", ca_file="mqtt_ca_file")
+    read = replace(
+        read,
+        mqtt=replace(read.mqtt, **mqtt),
+        board=replace(read.board, **given(jobs="jobs")),
+        **given(model="model", backend="backend", name="name", webhooks="webhook"),
+    )
+    if not hasattr(options, "labels"):
+        return read
+    chosen = shared.selection(options)
+    thresholds = read.thresholds | dict(chosen["thresholds"] or {})
+    labels = chosen["labels"] or read.labels
+    return replace(read, labels=labels, thresholds=thresholds, **given(sensitivity="sensitivity"))
+
+
+def only_source(options: argparse.Namespace, config: "Config") -> "Source | None":
+    """The source that the command line means, or None for those of the configuration."""
+    from edge_aec.service.config import SourceConfig
+    from edge_aec.service.sources import make_source
+
+    if options.demo:
+        from edge_aec.data.demo import Demo
+
+        return Demo()
+    if config.sources and (options.device, options.input, options.channel) == (None,) * 3:
+        return None
+    if options.input is not None and options.channel is not None:
+        raise ConfigError("--channel is for a microphone; leave it out")
+    names = "device", "channel", "input", "rate", "channels"
+    return make_source(SourceConfig(**{x: getattr(options, x) for x in names}), config.board)

@@ -1,0 +1,83 @@
+"""Builds the daemon that a configuration describes."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from edge_aec.audio.isolated import IsolatedMicrophone
+from edge_aec.audio.microphone import Microphone
+from edge_aec.audio.network import NetworkStream
+from edge_aec.audio.source import Source
+from edge_aec.errors import ConfigError
+from edge_aec.runtime.model import Model
+from edge_aec.service import storage
+from edge_aec.service.config import Config, SourceConfig
+from edge_aec.service.controls import Controls
+from edge_aec.service.daemon import Daemon
+from edge_aec.service.ear import Ear
+from edge_aec.service.journal import Journal
+from edge_aec.service.sink import Sink
+from edge_aec.service.sources import make_source, selection_of
+from edge_aec.service.tuning import Tuning
+
+ONLY = "main"  # the key of a source that the command line gave
+
+
+@contextmanager
+def assemble(config: Config, model: Model, output: Sink, only: Source | None) -> Iterator[Daemon]:
+    """`only` is a source from the command line, which stands in for the configured ones."""
+    name = config.name or storage.default_name(only.name if only else "")
+    folder = storage.state_folder(config.state_folder) / storage.slug(name)
+    # With nothing to control it from, it stores nothing, and any number of it can run.
+    remote = config.is_remote
+    controls = Controls(folder / "controls.json" if remote else None)
+
+    def ear(name: str, key: str, source: Source, own: SourceConfig) -> Ear:
+        tuning = Tuning(key, model, selection_of(config, own), controls)
+        reopens = isinstance(source, Microphone | NetworkStream)
+        source = IsolatedMicrophone(source) if isinstance(source, Microphone) else source
+        return Ear(name, source, tuning, reopens, own.silence_seconds)
+
+    ears = []
+    if only:
+        ears.append(ear(only.name.encode(errors="replace").decode(), ONLY, only, SourceConfig()))
+        ears[0].title = config.name or socket.gethostname()
+    else:
+        for title, own in config.sources.items():
+            try:
+                ears.append(ear(title, storage.slug(title), make_source(own, config.board), own))
+            except ConfigError as error:
+                raise ConfigError(f"[sources.{title}]: {error}") from error
+        _check_apart(config)
+
+    with ExitStack() as stack:
+        sinks = list(_senders(config, storage.slug(name), ears))
+        if remote and (lock := storage.claim(folder)):
+            stack.enter_context(lock)
+            journal = Journal(folder / "open.json")
+            for sink in sinks:
+                sink.backlog.add(journal.orphans)
+            sinks.append(journal)
+        yield Daemon(ears, [output, *sinks], must_open=bool(only) and not remote)
+
+
+def _senders(config: Config, node: str, ears: list[Ear]) -> Iterator[Sink]:
+    if config.mqtt.url is not None:
+        from edge_aec.service.mqtt.bridge import Bridge
+
+        yield Bridge(config.mqtt, node, ears)
+    if config.webhooks:
+        from edge_aec.service.webhook import Webhook
+
+        yield from map(Webhook, config.webhooks)
+
+
+def _check_apart(config: Config) -> None:
+    first: dict[str, str] = {}
+    for title, own in config.sources.items():
+        if (other := first.setdefault(storage.slug(title), title)) != title:
+            raise ConfigError(
+                f"the sources {other!r} and {title!r} are named too alike; rename one"
+            )
+        if own.input == "-" and (other := first.setdefault("-", title)) != title:
+            raise ConfigError(f"the sources {other!r} and {title!r} both read stdin; keep one")

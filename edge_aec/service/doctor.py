@@ -1,0 +1,137 @@
+"""Checks each thing that listening depends on, and says how to fix what is wrong."""
+
+import getpass
+import math
+import os
+import queue
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from edge_aec.audio import devices
+from edge_aec.audio.isolated import IsolatedMicrophone
+from edge_aec.audio.microphone import Microphone
+from edge_aec.audio.source import POLL_SECONDS, Source
+from edge_aec.data import demo
+from edge_aec.errors import AudioError, EdgeAecError
+from edge_aec.runtime.detector import Detector
+from edge_aec.runtime.model import Model
+from edge_aec.service.config import Config, MqttConfig
+from edge_aec.service.sources import make_source, selection_of
+
+DEV_SND = Path("/dev/snd")
+_LISTEN_SECONDS, _WAIT_SECONDS = 2, 12
+_QUIET_DB, _CLIPPED_SHARE = -80, 0.001
+Verdict = Literal["ok", "warning", "fault"]
+
+
+class Finding(NamedTuple):
+    check: str
+    verdict: Verdict
+    detail: str  # with the fix, unless it is ok
+
+
+def examine(config: Config, only: Source | None) -> Iterator[Finding]:
+    yield _attempt("model", _model, config)
+    named = {x: make_source(own, config.board) for x, own in config.sources.items()}
+    sources = {only.name: only} if only else named
+    if any(isinstance(source, Microphone) for source in sources.values()):
+        yield _attempt("PortAudio", _portaudio)
+        yield _attempt("permissions", _permissions)
+    for name, source in sources.items():
+        yield from _source(name, source)
+    if config.mqtt.url:
+        yield _attempt("broker", _broker, config.mqtt)
+
+
+def _attempt(check: str, function: Callable[..., str], *arguments: object) -> Finding:
+    try:
+        return Finding(check, "ok", function(*arguments))
+    except EdgeAecError as error:
+        return Finding(check, "fault", str(error))
+
+
+def _model(config: Config) -> str:
+    model = Model.load(config.model, backend=config.backend)
+    for own in config.sources.values():
+        Detector(model, **selection_of(config, own))
+    events = Detector(model, **selection_of(config)).push(demo.scene())
+    heard = sum(event.kind == "start" for event in events)
+    return f"{len(model.tree)} sounds, on {model.graph.runtime}; {heard} events in a test scene"
+
+
+def _portaudio() -> str:
+    """Only looked for: starting it can hang, so that is left to the capture process."""
+    from ctypes.util import find_library
+
+    if sys.platform == "linux" and not find_library("portaudio"):
+        raise AudioError(devices.NO_PORTAUDIO)
+    return "installed"
+
+
+def _permissions() -> str:
+    inputs = list(DEV_SND.glob("pcm*c"))
+    if closed := [path.name for path in inputs if not os.access(path, os.R_OK | os.W_OK)]:
+        fix = f"run `sudo usermod -aG audio {getpass.getuser()}`, then log in again"
+        raise AudioError(f"{', '.join(closed)} in {DEV_SND} cannot be opened; {fix}")
+    return f"{len(inputs)} inputs in {DEV_SND}, none of them forbidden"
+
+
+def _source(name: str, source: Source) -> Iterator[Finding]:
+    source = IsolatedMicrophone(source) if isinstance(source, Microphone) else source
+    heard, seconds, waited = [], 0.0, 0.0
+    try:
+        with closing(source.blocks(0.16)) as blocks:
+            for block in blocks:
+                heard += [block] if len(block.samples) else []
+                seconds += len(block.samples) / block.rate
+                waited += 0 if len(block.samples) else POLL_SECONDS
+                if seconds >= _LISTEN_SECONDS or waited >= _WAIT_SECONDS:
+                    break
+        if not heard:
+            raise AudioError("no audio arrives; check what feeds it")
+    except EdgeAecError as error:
+        yield Finding(name, "fault", str(error))
+        return
+    samples = np.concatenate([block.samples for block in heard])
+    yield Finding(name, "ok", f"{heard[0].rate} Hz, {samples.shape[1]} channels")
+    deviation, clipped = samples.mean(axis=1).std(dtype=float), np.mean(np.abs(samples) >= 0.999)
+    level = f"{20 * math.log10(deviation or 1e-6):.0f} dBFS"
+    gain = "its capture volume in `alsamixer` (F4), or in the camera"
+    if not deviation:
+        yield Finding(f"{name} level", "fault", f"only silence; unmute it, or raise {gain}")
+    elif deviation < 10 ** (_QUIET_DB / 20):
+        yield Finding(f"{name} level", "warning", f"{level} is very quiet; raise {gain}")
+    else:
+        yield Finding(f"{name} level", "ok", level)
+    if clipped > _CLIPPED_SHARE:
+        yield Finding(f"{name} clipping", "warning", f"{clipped:.1%} of samples; lower {gain}")
+    else:
+        yield Finding(f"{name} clipping", "ok", "none")
+
+
+def _broker(config: MqttConfig) -> str:
+    from edge_aec.service.mqtt import client as clients
+
+    client, name = clients.make_client(config, f"edge-aec-doctor-{os.getpid()}")
+    faults = queue.Queue[str | None]()
+
+    def on_connect(_client: object, _data: object, _flags: object, reason: Any, _: object) -> None:
+        faults.put(clients.refused(name, reason) if reason.is_failure else None)
+
+    client.on_connect = on_connect
+    client.on_connect_fail = lambda *_: faults.put(clients.unreachable(name, sys.exception()))
+    client.on_disconnect = lambda *_: faults.put(clients.hung_up(name))
+    client.loop_start()
+    try:
+        fault = faults.get(timeout=_WAIT_SECONDS)
+    except queue.Empty:
+        fault = clients.unreachable(name, None)
+    client.disconnect()
+    if fault:
+        raise AudioError(fault)
+    return f"{name} lets us in"

@@ -1,0 +1,141 @@
+"""One source under supervision: heard on its own thread, and opened again when it fails."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import NamedTuple
+
+from edge_aec.audio.source import STALL_SECONDS, Block, Source
+from edge_aec.errors import AudioError, EdgeAecError, printable
+from edge_aec.events import Event
+from edge_aec.listening.loop import hear, is_over, stamp
+from edge_aec.runtime.detector import Detector
+from edge_aec.service.sink import Complaints
+from edge_aec.service.tuning import Tuning
+from edge_aec.service.watchdog import Watchdog
+
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 10.0
+_HEALTHY_SECONDS = 30  # of hearing, after which the pause starts short again
+_FIRST_AUDIO_SECONDS = 15
+_REOPEN_SILENT_SECONDS = 300
+log = logging.getLogger(__name__)
+
+
+class Status(NamedTuple):
+    hearing: bool = False
+    problem: str | None = None  # a silent source has one, although it is still heard
+
+
+class Ear:
+    """Other threads read its attributes, and change nothing but its `tuning`.
+
+    Its clock and its event ids run on across every fault.
+    """
+
+    def __init__(
+        self, name: str, source: Source, tuning: Tuning, reopens: bool, silence_seconds: float
+    ) -> None:
+        self.name, self.tuning, self.live = name, tuning, source.live
+        self.title = name  # what people see
+        self.status, self.watchdog = Status(), Watchdog()
+        self.failed, self.faults, self.lost_seconds = False, 0, 0.0
+        self.beat = time.monotonic()  # when its thread last showed life
+        self.publish: Callable[[list[Event]], None] = lambda _: None  # [] when `status` changes
+        self._applied = tuning.current()
+        self.detector = Detector(self._applied.model, source=name, **self._applied.selection)
+        self._source, self._reopens, self._silence_seconds = source, reopens, silence_seconds
+        self._last_audio: float | None = None
+        self._complaints = Complaints()
+
+    def run(self, stop: threading.Event, duration: float | None, must_open: bool) -> None:
+        """With `must_open`, a source that has never been heard is not tried again."""
+        pause, began = FIRST_PAUSE, time.monotonic()
+        while not stop.is_set():
+            heard_before = self.detector.scorer.converter.frames
+            try:
+                self._listen(stop, duration)
+            except EdgeAecError as error:
+                self._lose(str(error))
+            else:
+                self._lose(None if stop.is_set() or duration else "its audio has ended", True)
+                return
+            hopeless = not self._reopens or (must_open and self._last_audio is None)
+            if hopeless or (duration and time.monotonic() - began > duration):
+                self.failed = True
+                return
+            frames = self.detector.scorer.converter.frames - heard_before
+            if frames > _HEALTHY_SECONDS * self.detector.sample_rate:
+                pause = FIRST_PAUSE
+            stop.wait(pause)
+            pause, self.beat = min(2 * pause, LONGEST_PAUSE), time.monotonic()
+
+    def _listen(self, stop: threading.Event, duration: float | None) -> None:
+        spec, deadline = self.detector.model.spec, time.monotonic() + _FIRST_AUDIO_SECONDS
+        self.watchdog.repeating = 0
+        with closing(self._source.blocks(spec.step / spec.features.sample_rate)) as blocks:
+            for block in blocks:
+                self.beat = time.monotonic()
+                self._retune()
+                if len(block.samples):
+                    self._take(block, duration)
+                    deadline = time.monotonic() + STALL_SECONDS + 0.5  # after the source's own
+                elif self.beat > deadline and (self.status.hearing or not self.status.problem):
+                    self._lose("no audio arrives; check what feeds it")
+                if stop.is_set() or is_over(self.detector, duration):
+                    return
+
+    def _take(self, block: Block, duration: float | None) -> None:
+        if not self.status.hearing and self._last_audio is not None:
+            gap = max(0, self.beat - self._last_audio - len(block.samples) / block.rate)
+            self.detector.skip(round(gap * block.rate), block.rate)
+        self._last_audio = self.beat
+        self.lost_seconds += block.dropped / block.rate
+        self._set(Status(True, self._judge(block)))
+        self._emit(hear(self.detector, block, duration, self.name))
+
+    def _judge(self, block: Block) -> str | None:
+        """What is wrong with audio that does arrive."""
+        before = self.watchdog.silent
+        self.watchdog.take(block)
+        if not self.live:
+            return None
+        if self.watchdog.stuck:
+            problem = "it repeats the same audio; plug it in again"
+            if self._reopens:
+                raise AudioError(problem)
+            return problem
+        if not 0 < self._silence_seconds <= self.watchdog.silent:
+            return None
+        problem = "it gives only silence; check that it is not muted"
+        if self._reopens and before < _REOPEN_SILENT_SECONDS <= self.watchdog.silent:
+            raise AudioError(problem)  # once: a noise gate gives silence all night
+        return problem
+
+    def _retune(self) -> None:
+        if (wanted := self.tuning.current()) is not self._applied:
+            self._applied = wanted
+            self._emit(self.detector.select(**wanted.selection))
+
+    def _lose(self, problem: str | None, expected: bool = False) -> None:
+        self._emit(self.detector.flush())
+        self.faults += self.status.hearing and not expected
+        self._set(Status(False, problem), expected)
+
+    def _set(self, status: Status, expected: bool = False) -> None:
+        if status == self.status:
+            return
+        name = printable(self.name)
+        if status.problem and not expected:
+            named = status.problem.startswith(name)
+            self._complaints.fail(status.problem if named else f"{name}: {status.problem}")
+        elif status.hearing and self.live:
+            log.info("listening to %s", name)
+            self._complaints.fault = None
+        self.status = status
+        self.publish([])
+
+    def _emit(self, events: list[Event]) -> None:
+        if events:
+            self.publish(stamp(events, self.detector, self._last_audio) if self.live else events)

@@ -1,0 +1,1 @@
+"""Home Assistant's sensors and controls, over MQTT."""
