@@ -58,7 +58,8 @@ class Decoder:
         self._nodes = len(tree)
         self._runs: dict[int, _Run] = {}
         self._last_offset = [0] * len(tree)
-        self._events = self._origin = self._now = 0
+        self.count = 0  # of events, and so the last id
+        self._origin = self.now = 0
         self.follow(rules)
 
     def follow(self, rules: Sequence[Rule]) -> list[Event]:
@@ -75,7 +76,7 @@ class Decoder:
         events: list[Event] = []
         for node in sorted(self._runs, reverse=True):
             if not rules[node].default:
-                self._end(node, self._now, events)
+                self._end(node, self.now, events)
         return events
 
     def _convert(self, rule: Rule, is_parent: bool) -> _Limits:
@@ -91,7 +92,7 @@ class Decoder:
     ) -> list[Event]:
         """Decode scores of shape (steps, frames, nodes). Audio after `heard` is padding."""
         events: list[Event] = []
-        start, self._now = self._now, self._now + len(fine) * self._step
+        start, self.now = self.now, self.now + len(fine) * self._step
         scores = fine.reshape(-1, fine.shape[-1])
         loud = (scores >= self._release).ravel().nonzero()[0].tolist()
         if self._runs or sightings or loud:
@@ -122,7 +123,7 @@ class Decoder:
 
     def restart(self, at: int) -> None:
         """After `finish`: the next scores are of the audio from sample `at`."""
-        self._origin = self._now = at
+        self._origin = self.now = at
 
     def _sight(self, node: int, onset: int, end: int) -> None:
         """An alarm's pattern is proof: its node is heard, and is due at once."""
@@ -169,8 +170,8 @@ class Decoder:
             if run.id is None:
                 run.onset = max(min(run.onset, cause.onset), parent.onset, self._last_offset[node])
                 parent.open_children += 1
-                self._events += 1
-                run.id = self._events
+                self.count += 1
+                run.id = self.count
                 out.append(self._event(node, run, run.id, None, now))
             parent = run
 

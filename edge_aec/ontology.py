@@ -1,6 +1,7 @@
 """The class tree: sounds with stable slugs and one parent each."""
 
 import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -95,9 +96,24 @@ class Tree:
         above = {ancestor for label in scores for ancestor in self.paths[label][:-1]}
         return sorted(scores.keys() - above, key=lambda label: (-scores[label], label))
 
-    def describe(self, label: str) -> str:
-        """`bark` as `Animal > Dog > Bark`."""
-        return " > ".join(self.nodes[self._index[step]].name for step in self.paths[label])
+    def name(self, label: str) -> str:
+        """The label itself for a sound of another model, as one that was only just taught is."""
+        return self.nodes[self._index[label]].name if label in self._index else label
+
+    def describe(self, sound: str | Sequence[str]) -> str:
+        """`bark`, or its path, as `Animal > Dog > Bark`."""
+        return " > ".join(map(self.name, self.paths[sound] if isinstance(sound, str) else sound))
+
+
+def slug(name: str) -> str:
+    """Safe in a topic and as a file's name. Letters outside ASCII still tell two names apart."""
+    plain = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:48]
+    lossless = plain and name.isascii() and len(name) <= 48
+    return plain if lossless else f"{plain}_{digest(name)}".lstrip("_")
+
+
+def digest(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"[:6]
 
 
 def named(nodes: Mapping[str, Node]) -> list[Node]:

@@ -24,6 +24,10 @@ def check_format(rate: int, channels: int, error: type[EdgeAecError] = ConfigErr
         raise error(f"the channel count is {channels!r}; use 1 to {MAX_CHANNELS}")
 
 
+def to_s16le(samples: Floats) -> bytes:
+    return np.rint(samples * np.float32(32768)).clip(-32768, 32767).astype("<i2").tobytes()
+
+
 class Converter:
     """Scales, mixes down and resamples. How the input is cut never changes the output."""
 

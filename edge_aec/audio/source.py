@@ -62,7 +62,7 @@ def read_all(source: Source) -> Floats:
     return next(read_parts(source, sys.maxsize), np.zeros(0, np.float32))
 
 
-def read_parts(source: Source, size: int) -> Iterator[Floats]:
+def read_parts(source: Source, size: int) -> Generator[Floats, None, None]:
     """A finite source as 16 kHz mono, `size` samples at a time; the last part may be shorter."""
     waiting, count = [], 0
     for samples in _converted(source):

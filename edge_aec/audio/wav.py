@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_aec.audio.pcm import to_s16le
 from edge_aec.audio.source import NOTHING_YET, Block
 from edge_aec.errors import AudioError
+from edge_aec.features import SAMPLE_RATE, Floats
 
 CHUNK_BYTES = 1 << 19
 _MAX_HEADER_BYTES = 16 << 20
@@ -120,3 +122,13 @@ def _block(data: bytes, layout: Layout) -> Block:
         io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", endian="LITTLE", **settings
     )
     return Block(samples, layout.rate)
+
+
+def encode(samples: Floats) -> bytes:
+    """16 kHz mono, as a whole 16-bit file."""
+    import wave
+
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        writer.writeframes(to_s16le(samples))
+    return file.getvalue()

@@ -1,13 +1,13 @@
 """Takes every measure, for a model and perhaps its peer."""
 
 import tempfile
-import wave
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from edge_aec import __version__
+from edge_aec.audio import wav
 from edge_aec.benchmark import timing
 from edge_aec.benchmark.board import Board, describe_board
 from edge_aec.benchmark.contenders import Contender, Ours, Yamnet
@@ -62,9 +62,7 @@ def measure(model: Model, path: str | None, peer: Path | None, seconds: float) -
 
 def _figures(who: Contender, step: timing.Milliseconds, cost: float, audio: Floats) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
-        with wave.open(str(path := Path(folder, "second.wav")), "wb") as file:
-            file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-            file.writeframes((audio[:SAMPLE_RATE] * 32767).astype("<i2").tobytes())
+        (path := Path(folder, "second.wav")).write_bytes(wav.encode(audio[:SAMPLE_RATE]))
         start = sorted(run_python(who.program(path)) for _ in range(_STARTS))[_STARTS // 2]
     delays = timing.delays(who)
     return Figures(

@@ -56,7 +56,7 @@ class _Text:
         note = (
             f"{event.score:.2f}" if event.offset is None else f"{event.offset - event.onset:.1f} s"
         )
-        return f"{source}{when}  {event.kind:5}  {self._tree.describe(event.label)}  ({note})"
+        return f"{source}{when}  {event.kind:5}  {self._tree.describe(event.path)}  ({note})"
 
 
 def _table(name: str, tree: "Tree") -> Writer:

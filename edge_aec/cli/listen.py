@@ -28,6 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     setup.add_mqtt(parser)
     add("--webhook", action="append", metavar="URL", help="post each event here; may be repeated")
     add("--name", help="of the device in Home Assistant, and in topics")
+    add("--web", nargs="?", const="", metavar="[HOST:]PORT", help="serve the live page (8765)")
+    add("--history", nargs="?", const="", metavar="FILE", help="keep a diary for `report`")
+    add("--clips", type=shared.labels, metavar="A,B", help="keep these sounds' audio in it too")
     shared.add_selection(parser)
     shared.add_model(parser)
     shared.add_format(parser)
@@ -41,6 +44,10 @@ def run(options: argparse.Namespace) -> int:
 
     check_duration(options.duration)
     config = setup.config(options)
+    if config.is_service:
+        from edge_aec.service.assembly import with_taught
+
+        config = with_taught(config)
     model, source = (
         Model.load(config.model, backend=config.backend),
         setup.only_source(options, config),
@@ -48,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
     write = make_writer(
         options.format, model.tree, with_source=not source and len(config.sources) > 1
     )
-    if source and not (config.is_remote or is_url(source.name)):
+    if source and not (config.is_service or is_url(source.name)):
         _listen(options, config, model, source, write, stop)
         return 0
 

@@ -23,6 +23,8 @@ COMMANDS = (
     "devices",
     "doctor",
     "bench",
+    "teach",
+    "report",
     "train",
     "evaluate",
     "export",

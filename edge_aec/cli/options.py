@@ -38,9 +38,16 @@ def load_model(options: argparse.Namespace) -> "Model":
     return Model.load(options.model, backend=options.backend)
 
 
+def labels(text: str) -> list[str]:
+    return list(dict.fromkeys(text.lower().replace(",", " ").split()))
+
+
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--labels", metavar="A,B", help="report these sounds, or `all`, instead of the defaults"
+        "--labels",
+        type=labels,
+        metavar="A,B",
+        help="report these sounds, or `all`, instead of the defaults",
     )
     parser.add_argument(
         "--sensitivity",
@@ -65,9 +72,8 @@ def selection(options: argparse.Namespace) -> "Selection":
             thresholds[label.strip().lower()] = float(value)
         except ValueError:
             raise ConfigError(f"cannot read --threshold {setting}; write it as bark=0.4") from None
-    labels = (options.labels or "").lower().replace(",", " ").split() or None
     sensitivity = 0.5 if options.sensitivity is None else options.sensitivity
-    return {"labels": labels, "thresholds": thresholds, "sensitivity": sensitivity}
+    return {"labels": options.labels or None, "thresholds": thresholds, "sensitivity": sensitivity}
 
 
 def add_files(parser: argparse.ArgumentParser) -> None:

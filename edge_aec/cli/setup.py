@@ -42,7 +42,7 @@ def add_mqtt(parser: argparse.ArgumentParser) -> None:
 def config(options: argparse.Namespace) -> "Config":
     from msgspec.structs import replace
 
-    from edge_aec.service.config import read_config
+    from edge_aec.service.config import HistoryConfig, WebConfig, read_config
 
     def given(**names: str) -> dict[str, Any]:
         values = {key: getattr(options, name, None) for key, name in names.items()}
@@ -56,6 +56,13 @@ def config(options: argparse.Namespace) -> "Config":
         board=replace(read.board, **given(jobs="jobs")),
         **given(model="model", backend="backend", name="name", webhooks="webhook"),
     )
+    if (history := given(file="history", clips="clips")).keys() == {"clips"} and not read.history:
+        raise ConfigError("clips are kept in the history; add --history")
+    if history:
+        changes = {key: value for key, value in history.items() if value}
+        read = replace(read, history=replace(read.history or HistoryConfig(), **changes))
+    if web := given(address="web"):
+        read = replace(read, web=replace(read.web or WebConfig(), **web if web["address"] else {}))
     if not hasattr(options, "labels"):
         return read
     chosen = shared.selection(options)

@@ -43,4 +43,4 @@ def _heard(moment: Moment) -> str:
     tree = moment.detector.model.tree
     likely = {x: score for x, score in moment.detector.tags.items() if score >= _WORTH_SHOWING}
     deepest = tree.deepest(likely)[:3]
-    return ", ".join(f"{tree.nodes[tree.index(x)].name} {likely[x]:.2f}" for x in deepest)
+    return ", ".join(f"{tree.name(x)} {likely[x]:.2f}" for x in deepest)

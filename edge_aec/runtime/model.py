@@ -3,14 +3,18 @@
 import os
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from edge_aec.errors import ConfigError, ModelError
 from edge_aec.features import Lfbe
+from edge_aec.lessons import detach
 from edge_aec.ontology import ASSETS, Tree
 from edge_aec.runtime import tflite_backend
-from edge_aec.runtime.graph import Graph
+from edge_aec.runtime.graph import Graph, Stream
 from edge_aec.spec import ModelSpec, read_spec
+
+if TYPE_CHECKING:
+    from edge_aec.runtime.taught import Taught
 
 Backend = Literal["tflite", "onnx"]
 BUNDLED = {"tflite": ASSETS / "home.tflite", "onnx": ASSETS / "home.onnx"}
@@ -26,6 +30,8 @@ class Model:
     lfbe: Lfbe
     graph: Graph
     content: bytes  # the file
+    exported: bytes  # the same, without what it was taught
+    taught: "Taught | None"
 
     @classmethod
     def load(
@@ -55,24 +61,36 @@ class Model:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
-        graph: Graph
-        if _backend(content) == "tflite":
-            # The checksum comes first: the interpreter can crash on a damaged file.
-            spec = read_spec(tflite_backend.metadata(content), content)
-            graph = tflite_backend.Graph(content, spec)
-        else:
-            try:
-                from edge_aec.runtime import onnx_backend
-            except ModuleNotFoundError as error:
-                fix = "use a .tflite model, or on a 64-bit system `pip install onnxruntime`"
-                raise ModelError(f"not TFLite, and ONNX Runtime is missing; {fix}") from error
-            graph = opened = onnx_backend.Graph(content)
-            spec = opened.spec
-        return cls(spec, Tree(spec.nodes, spec.tree_credit), Lfbe(spec.features), graph, content)
+        exported, lessons = detach(content)
+        graph, built_in = _open(exported)
+        spec, taught = lessons.extend(built_in) if lessons else built_in, None
+        tree = Tree(spec.nodes, spec.tree_credit)
+        if lessons:
+            from edge_aec.runtime.taught import Taught
+
+            taught = Taught(lessons, tree, [node.label for node in built_in.nodes])
+        return cls(spec, tree, Lfbe(spec.features), graph, content, exported, taught)
+
+    def stream(self) -> Stream:
+        """Scores for every node of the tree, taught sounds included."""
+        return self.taught.stream(self.graph) if self.taught else self.graph.stream()
 
     @property
     def backend(self) -> Backend:
         return _backend(self.content)
+
+
+def _open(content: bytes) -> tuple[Graph, ModelSpec]:
+    if _backend(content) == "tflite":
+        # The checksum comes first: the interpreter can crash on a damaged file.
+        spec = read_spec(tflite_backend.metadata(content), content)
+        return tflite_backend.Graph(content, spec), spec
+    try:
+        from edge_aec.runtime import onnx_backend
+    except ModuleNotFoundError as error:
+        fix = "use a .tflite model, or on a 64-bit system `pip install onnxruntime`"
+        raise ModelError(f"not TFLite, and ONNX Runtime is missing; {fix}") from error
+    return (graph := onnx_backend.Graph(content)), graph.spec
 
 
 def _backend(content: bytes) -> Backend:

@@ -23,12 +23,16 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """Every step is computed alike, so the cutting of the input cannot change one bit."""
+    """Every step is computed alike, so the cutting of the input cannot change one bit.
+
+    With `embedding` it gives that too, and only the scores of the built-in sounds.
+    """
 
     def __init__(self, model: Model, rate: int, channels: int = 1, embedding: bool = False) -> None:
         spec = model.spec
         self.converter = Converter(rate, channels, spec.features.sample_rate)
-        self.energies, self.network = model.lfbe.energies, model.graph.stream(embedding)
+        self.energies = model.lfbe.energies
+        self.network = model.graph.stream(embedding=True) if embedding else model.stream()
         alarms = {rule.pattern: node for node, rule in enumerate(spec.rules) if rule.pattern}
         self.patterns = PatternFinder(spec.features, alarms)
         self._step, self._overlap = spec.step, spec.features.overlap

@@ -1,14 +1,19 @@
 """Builds the daemon that a configuration describes."""
 
+import logging
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+
+from msgspec.structs import replace
 
 from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.network import NetworkStream
 from edge_aec.audio.source import Source
 from edge_aec.errors import ConfigError
+from edge_aec.ontology import slug
 from edge_aec.runtime.model import Model
 from edge_aec.service import storage
 from edge_aec.service.config import Config, SourceConfig
@@ -21,15 +26,24 @@ from edge_aec.service.sources import make_source, selection_of
 from edge_aec.service.tuning import Tuning
 
 ONLY = "main"  # the key of a source that the command line gave
+log = logging.getLogger(__name__)
+
+
+def with_taught(config: Config) -> Config:
+    """What the web page has taught the bundled model takes that model's place."""
+    if config.model or not os.path.exists(path := storage.taught_file(config)):
+        return config
+    log.info("using %s, which the web page taught", path)
+    return replace(config, model=str(path))
 
 
 @contextmanager
 def assemble(config: Config, model: Model, output: Sink, only: Source | None) -> Iterator[Daemon]:
     """`only` is a source from the command line, which stands in for the configured ones."""
     name = config.name or storage.default_name(only.name if only else "")
-    folder = storage.state_folder(config.state_folder) / storage.slug(name)
+    folder = storage.state_folder(config.state_folder) / slug(name)
     # With nothing to control it from, it stores nothing, and any number of it can run.
-    remote = config.is_remote
+    remote = config.is_service
     controls = Controls(folder / "controls.json" if remote else None)
 
     def ear(name: str, key: str, source: Source, own: SourceConfig) -> Ear:
@@ -45,19 +59,20 @@ def assemble(config: Config, model: Model, output: Sink, only: Source | None) ->
     else:
         for title, own in config.sources.items():
             try:
-                ears.append(ear(title, storage.slug(title), make_source(own, config.board), own))
+                ears.append(ear(title, slug(title), make_source(own, config.board), own))
             except ConfigError as error:
                 raise ConfigError(f"[sources.{title}]: {error}") from error
         _check_apart(config)
 
     with ExitStack() as stack:
-        sinks = list(_senders(config, storage.slug(name), ears))
+        sinks = list(_senders(config, slug(name), ears))
         if remote and (lock := storage.claim(folder)):
             stack.enter_context(lock)
             journal = Journal(folder / "open.json")
             for sink in sinks:
                 sink.backlog.add(journal.orphans)
-            sinks.append(journal)
+            sinks += [journal] if sinks else []
+        sinks += _keepers(config, model, ears, sinks)
         yield Daemon(ears, [output, *sinks], must_open=bool(only) and not remote)
 
 
@@ -72,10 +87,35 @@ def _senders(config: Config, node: str, ears: list[Ear]) -> Iterator[Sink]:
         yield from map(Webhook, config.webhooks)
 
 
+def _keepers(config: Config, model: Model, ears: list[Ear], others: list[Sink]) -> list[Sink]:
+    """The history and the web page."""
+    sinks: list[Sink] = []
+    clips, history = [], None
+    if config.history:
+        from edge_aec.service.recorder import Recorder
+
+        if not all(ear.live for ear in ears):
+            raise ConfigError(
+                "a file has no time of day, so it has no history; use `detect --format csv`"
+            )
+        model.tree.mask(clips := [label.lower() for label in config.history.clips])
+        history = storage.history_file(config)
+        sinks.append(Recorder(history, replace(config.history, clips=clips), ears))
+    for ear in ears if clips or config.web else ():
+        ear.keep_audio()
+    if config.web:
+        from edge_aec.service.web.site import Site
+        from edge_aec.service.web.timeline import Timeline
+
+        timeline = Timeline(ears, history, clips)
+        sinks.append(Site(config.web, ears, others + sinks, timeline, storage.taught_file(config)))
+    return sinks
+
+
 def _check_apart(config: Config) -> None:
     first: dict[str, str] = {}
     for title, own in config.sources.items():
-        if (other := first.setdefault(storage.slug(title), title)) != title:
+        if (other := first.setdefault(slug(title), title)) != title:
             raise ConfigError(
                 f"the sources {other!r} and {title!r} are named too alike; rename one"
             )

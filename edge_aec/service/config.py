@@ -59,6 +59,19 @@ class MqttConfig(Settings, frozen=True):
     discovery_prefix: Topic = "homeassistant"
 
 
+class HistoryConfig(Settings, frozen=True):
+    file: Text | None = None
+    days: Annotated[float, Meta(gt=0, le=36_500)] = 400
+    megabytes: Annotated[float, Meta(ge=1, le=1e6)] = 500
+    clips: list[str] = []
+
+
+class WebConfig(Settings, frozen=True):
+    address: str = ""
+    token_file: Text | None = None
+    hosts: list[str] = []
+
+
 class Config(Choice, frozen=True):
     format: int = 1
     name: Text | None = None
@@ -69,11 +82,13 @@ class Config(Choice, frozen=True):
     sources: Annotated[dict[str, SourceConfig], Meta(max_length=MAX_SOURCES)] = {}
     board: Board = Board()
     mqtt: MqttConfig = MqttConfig()
+    history: HistoryConfig | None = None  # an empty table switches these two on
+    web: WebConfig | None = None
 
     @property
-    def is_remote(self) -> bool:
+    def is_service(self) -> bool:
         """Whether events go anywhere but stdout."""
-        return self.mqtt.url is not None or bool(self.webhooks)
+        return self.mqtt.url is not None or bool(self.webhooks or self.history or self.web)
 
 
 def read_config(paths: Sequence[Path]) -> Config:
@@ -106,7 +121,7 @@ def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     def value(key: str, old: Any) -> Any:
         if isinstance(old, dict):
             return _anchored(old, folder)
-        is_path = key in ("model", "input") or key.endswith(("_file", "_folder"))
+        is_path = key in ("model", "input", "file") or key.endswith(("_file", "_folder"))
         if is_path and isinstance(old, str) and old not in ("", "-") and not is_url(old):
             return os.path.join(folder, os.path.expanduser(old))
         return old

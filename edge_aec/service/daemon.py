@@ -11,7 +11,7 @@ from edge_aec.service.ear import Ear
 from edge_aec.service.sink import Printer, Sink
 
 _TICK_SECONDS = 0.5
-_HUNG_SECONDS = 30
+HUNG_SECONDS = 30
 _EARS_SECONDS, _SINKS_SECONDS = 2, 5  # allowed for stopping; a signal's grace is longer than both
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Daemon:
             if not self._is_sound():
                 break
             listening = (x for x, y in zip(self.ears, threads, strict=True) if y.is_alive())
-            if all(time.monotonic() - ear.beat < _HUNG_SECONDS for ear in listening):
+            if all(time.monotonic() - ear.beat < HUNG_SECONDS for ear in listening):
                 systemd.notify("WATCHDOG=1")
         systemd.notify("STOPPING=1")
         stop.set()

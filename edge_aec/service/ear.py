@@ -12,7 +12,9 @@ from edge_aec.errors import AudioError, EdgeAecError, printable
 from edge_aec.events import Event
 from edge_aec.listening.loop import hear, is_over, stamp
 from edge_aec.runtime.detector import Detector
+from edge_aec.service.attendance import Attendance
 from edge_aec.service.sink import Complaints
+from edge_aec.service.tape import Tape
 from edge_aec.service.tuning import Tuning
 from edge_aec.service.watchdog import Watchdog
 
@@ -48,6 +50,17 @@ class Ear:
         self._source, self._reopens, self._silence_seconds = source, reopens, silence_seconds
         self._last_audio: float | None = None
         self._complaints = Complaints()
+        self.attendance = Attendance(name)
+        self.tape: Tape | None = None
+
+    @property
+    def seconds(self) -> float:
+        """Its clock."""
+        return self.detector.seconds
+
+    def keep_audio(self) -> None:
+        self.tape = tape = Tape(self.detector.model.spec.step)
+        self.detector.watchers.append(lambda x: tape.record(x.samples, self.detector.decoder.now))
 
     def run(self, stop: threading.Event, duration: float | None, must_open: bool) -> None:
         """With `must_open`, a source that has never been heard is not tried again."""
@@ -93,6 +106,10 @@ class Ear:
         self._last_audio = self.beat
         self.lost_seconds += block.dropped / block.rate
         self._set(Status(True, self._judge(block)))
+        if block.dropped or self.status.problem:
+            self.attendance.interrupt()
+        if not self.status.problem:
+            self.attendance.note(len(block.samples) / block.rate, self._applied.audible)
         self._emit(hear(self.detector, block, duration, self.name))
 
     def _judge(self, block: Block) -> str | None:
@@ -114,12 +131,21 @@ class Ear:
         return problem
 
     def _retune(self) -> None:
-        if (wanted := self.tuning.current()) is not self._applied:
-            self._applied = wanted
-            self._emit(self.detector.select(**wanted.selection))
+        if (wanted := self.tuning.current()) is self._applied:
+            return
+        self._applied, old = wanted, self.detector
+        if wanted.model is old.model:
+            self._emit(old.select(**wanted.selection))
+            return
+        self._emit(old.flush())
+        new = Detector(wanted.model, old.sample_rate, source=self.name, **wanted.selection)
+        new.skip(round(old.seconds * old.sample_rate))
+        new.watchers, new.decoder.count = old.watchers, old.decoder.count
+        self.detector = new
 
     def _lose(self, problem: str | None, expected: bool = False) -> None:
         self._emit(self.detector.flush())
+        self.attendance.interrupt()
         self.faults += self.status.hearing and not expected
         self._set(Status(False, problem), expected)
 

@@ -3,9 +3,7 @@
 import fcntl
 import logging
 import os
-import re
 import socket
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, TypeVar
@@ -13,6 +11,8 @@ from typing import IO, TypeVar
 import msgspec
 
 from edge_aec.errors import ConfigError
+from edge_aec.ontology import digest
+from edge_aec.service.config import Config
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -28,11 +28,16 @@ def state_folder(configured: str | None) -> Path:
     return Path(configured or os.environ.get("STATE_DIRECTORY") or Path(home, "edge-aec"))
 
 
-def slug(name: str) -> str:
-    """Safe in a topic and as a file's name. Letters outside ASCII still tell two names apart."""
-    plain = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:48]
-    lossless = plain and name.isascii() and len(name) <= 48
-    return plain if lossless else f"{plain}_{_digest(name)}".lstrip("_")
+def history_file(config: Config) -> Path:
+    given = config.history and config.history.file
+    return Path(given) if given else state_folder(config.state_folder) / "history.sqlite"
+
+
+def taught_file(config: Config) -> Path:
+    """The web page teaches the configured model, or a copy of the bundled one."""
+    return Path(
+        config.model or state_folder(config.state_folder) / f"taught.{config.backend or 'tflite'}"
+    )
 
 
 def default_name(source: str) -> str:
@@ -40,11 +45,7 @@ def default_name(source: str) -> str:
     machine = ""
     with suppress(OSError):
         machine = Path("/etc/machine-id").read_text()
-    return f"{socket.gethostname()} {_digest(machine + source)}"
-
-
-def _digest(text: str) -> str:
-    return f"{zlib.crc32(text.encode(errors='replace')):08x}"[:6]
+    return f"{socket.gethostname()} {digest(machine + source)}"
 
 
 def claim(folder: Path) -> IO[bytes] | None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from edge_aec.errors import ConfigError
 from edge_aec.runtime.model import Model
 from edge_aec.runtime.selection import Selection, select
 from edge_aec.service.controls import Changes, Controls, Tuned
@@ -12,6 +13,7 @@ class Current(NamedTuple):
     changes: Changes
     selection: Selection
     labels: list[str]  # the sounds that report when nothing is muted
+    audible: list[str]  # those of them that are not
 
 
 class Tuning:
@@ -20,21 +22,47 @@ class Tuning:
     def __init__(self, key: str, model: Model, configured: Selection, controls: Controls) -> None:
         self.key, self.model = key, model
         self._configured, self._controls = configured, controls
-        self._current = self._work_out()
+        self._current = self._work_out(model)
 
     def current(self) -> Current:
         """The same object until something changes."""
         old = self._current
         if old.changes is not self._controls.of(self.key) or old.model is not self.model:
-            self._current = self._work_out()
+            self._current = self._work_out(self.model)
         return self._current
 
-    def _work_out(self) -> Current:
-        model, changes = self.model, self._controls.of(self.key)
+    def _work_out(self, model: Model) -> Current:
+        def reporting(selection: Selection) -> list[str]:
+            rules = zip(model.tree.labels, select(model, **selection), strict=True)
+            return [label for label, rule in rules if rule.default]
+
+        changes = self._controls.of(self.key)
         selection = changes.over(self._configured, model.tree)
-        rules = select(model, **selection | {"muted": ()})
-        labels = [x for x, rule in zip(model.tree.labels, rules, strict=True) if rule.default]
-        return Current(model, changes, selection, labels)
+        return Current(
+            model, changes, selection, reporting(selection | {"muted": ()}), reporting(selection)
+        )
+
+    def check(self, model: Model) -> None:
+        """Raises if the configuration names a sound that this model lacks."""
+        try:
+            self._work_out(model)
+        except ConfigError as error:
+            raise ConfigError(f"the configuration needs it: {error}; change that first") from error
+
+    def set_threshold(self, label: str, value: float | None) -> None:
+        """None goes back to the configured one."""
+        select(self.model, thresholds={label: 0.5 if value is None else value})
+        own = (
+            {label: Tuned(value, (self._configured["thresholds"] or {}).get(label))}
+            if value
+            else {}
+        )
+        self._controls.change(
+            self.key,
+            lambda old: {
+                "thresholds": {k: v for k, v in old.thresholds.items() if k != label} | own
+            },
+        )
 
     def set_sensitivity(self, value: float) -> None:
         select(self.model, sensitivity=value)

@@ -37,7 +37,7 @@ def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[st
         more |= {"command_topic": topics.of(key, path, "set"), "entity_category": "config"}
         return part(platform, path, name, availability=[running], **more)
 
-    names = {label: tree.nodes[tree.index(label)].name for label in labels}
+    names = {label: tree.name(label) for label in labels}
     sound = {"device_class": "sound", "off_delay": OFF_DELAY_SECONDS}
     parts = [
         *(part("binary_sensor", f"sound/{x}", name, **sound) for x, name in names.items()),

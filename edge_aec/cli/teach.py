@@ -1,0 +1,179 @@
+"""Add your own sound to a model, from three to five examples."""
+
+import argparse
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edge_aec.cli import options as shared
+from edge_aec.errors import AudioError, ConfigError, printable
+
+if TYPE_CHECKING:
+    from edge_aec.features import Floats
+    from edge_aec.lessons import Example
+    from edge_aec.runtime.model import Backend, Model
+
+_BACKENDS: dict[str, "Backend"] = {".tflite": "tflite", ".onnx": "onnx"}
+_MOST_BACKGROUND_STEPS = 8 * 22_500  # 8 hours
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("name", nargs="?", metavar="NAME", help='such as "Washing machine"')
+    add("files", nargs="*", metavar="FILE", help="an example in each, with quiet around it")
+    add(
+        "--out",
+        type=Path,
+        metavar="MODEL",
+        help="the model to write; one that is there is added to",
+    )
+    add("--parent", metavar="LABEL", help="where it belongs in the tree, such as doorbell")
+    several = {"nargs": "+", "action": "extend", "default": [], "metavar": "FILE"}
+    add("--not", dest="counter", help="what is mistaken for it", **several)  # type: ignore[arg-type]
+    add("--background", help="your home without the sound", **several)  # type: ignore[arg-type]
+    add("--record", type=int, metavar="N", help="record this many examples from the microphone")
+    add("--device", metavar="NAME", help="that microphone")
+    add("--seconds", type=float, default=6, metavar="S", help="of each recording (default: 6)")
+    other = parser.add_mutually_exclusive_group()
+    other.add_argument("--list", action="store_true", help="show what --model was taught")
+    other.add_argument("--remove", metavar="NAME", help="take a sound and its examples out")
+    other.add_argument("--again", metavar="OLD", help="teach all that OLD was taught to --model")
+    shared.add_model(parser)
+    shared.add_format(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from edge_aec.atomic import write_whole
+    from edge_aec.ontology import slug
+    from edge_aec.runtime.model import Model
+    from edge_aec.teaching import course
+
+    if (options.name is None) != any((options.list, options.remove, options.again)):
+        raise ConfigError("give either a NAME with its examples, or --list, --remove or --again")
+    if options.list:
+        if not (path := options.model or options.out):
+            raise ConfigError("give the taught model as --model")
+        _list(Model.load(path), options.format)
+        return 0
+    out = options.out or (options.remove and options.model and Path(options.model))
+    if not out or (backend := _BACKENDS.get(out.suffix.lower())) is None:
+        raise ConfigError("give the model to write as --out, ending in .tflite or .onnx")
+    there = Model.load(out) if out.exists() else None
+    if options.model or options.again or not there:
+        model = Model.load(
+            options.model, backend=options.backend or (None if options.model else backend)
+        )
+    else:
+        model = there
+    if model.backend != backend:
+        raise ConfigError(
+            f"{out}: teaching keeps the model's format; end the name in .{model.backend}"
+        )
+
+    if options.remove:
+        model = course.forget(model, options.remove)
+    elif options.again:
+        model = course.teach_again(Model.load(options.again), model, _background(model, options))
+    else:
+        course.describe_sound(
+            model, options.name, options.parent, bool(options.files or options.record)
+        )
+        examples, counter = _examples(options.files), _examples(options.counter)
+        recorded = _background(model, options)
+        examples += _record(options)
+        model = course.teach(model, options.name, examples, counter, options.parent, recorded)
+    before = course.sounds_of(there) if there else {}
+    if lost := before.keys() - course.sounds_of(model).keys() - {slug(options.remove or "")}:
+        raise ConfigError(
+            f"{out} would lose {', '.join(sorted(lost))}; leave out --model to add to it"
+        )
+    write_whole(out, model.content)
+    _list(model, options.format)
+    log.info("wrote %s, which holds the examples' audio too; use it with --model", out)
+    return 0
+
+
+def _paths(names: list[str]) -> Iterator[str]:
+    from edge_aec.audio.files import audio_under
+
+    for name in names:
+        if not (found := list(audio_under(name)) if Path(name).is_dir() else [name]):
+            raise AudioError(f"{name}: no audio files in this folder; name the files themselves")
+        yield from found
+
+
+def _examples(names: list[str]) -> list["Example"]:
+    from edge_aec.audio.files import AudioFile
+    from edge_aec.teaching.course import MOST_EXAMPLES
+    from edge_aec.teaching.examples import read_example
+
+    if len(paths := list(_paths(names))) > MOST_EXAMPLES:
+        raise ConfigError(f"{len(paths)} examples are too many; give {MOST_EXAMPLES} at most")
+    return [read_example(AudioFile(path)) for path in paths]
+
+
+def _background(model: "Model", options: argparse.Namespace) -> "Floats | None":
+    from edge_aec.audio.files import AudioFile
+    from edge_aec.audio.source import read_parts
+    from edge_aec.teaching.background import embed
+
+    def parts() -> Iterator["Floats"]:
+        steps = 0
+        for path in _paths(options.background):
+            try:
+                for part in read_parts(AudioFile(path), 256 * model.spec.step):
+                    if (steps := steps + len(part) // model.spec.step) > _MOST_BACKGROUND_STEPS:
+                        raise ConfigError("the background is too long; give 8 hours at most")
+                    yield part
+            except AudioError as error:
+                raise AudioError(f"{printable(path)}: {error}") from error
+
+    return embed(model, parts()) if options.background else None
+
+
+def _record(options: argparse.Namespace) -> list["Example"]:
+    from contextlib import closing
+
+    from edge_aec.audio.microphone import Microphone
+    from edge_aec.audio.source import read_parts
+    from edge_aec.features import SAMPLE_RATE
+    from edge_aec.teaching.course import MOST_EXAMPLES
+    from edge_aec.teaching.examples import cut_example
+
+    if options.record is None:
+        return []
+    if not (1 <= options.record <= MOST_EXAMPLES and 2 <= options.seconds <= 60):
+        raise ConfigError(f"record 1 to {MOST_EXAMPLES} examples, of 2 to 60 seconds each")
+    examples: list[Example] = []
+    while len(examples) < options.record:
+        name = f"recording {len(examples) + 1}"
+        log.info("%s of %d: press Enter, wait a second, then make the sound", name, options.record)
+        try:
+            input()
+        except EOFError:
+            raise ConfigError("--record waits for Enter; run it in a terminal") from None
+        with closing(
+            read_parts(Microphone(options.device), round(options.seconds * SAMPLE_RATE))
+        ) as parts:
+            samples = next(parts)
+        try:
+            examples.append(cut_example(name, samples))
+        except AudioError as error:  # the earlier recordings are not thrown away
+            log.error("%s", error)
+    return examples
+
+
+def _list(model: "Model", style: str) -> None:
+    from edge_aec.teaching.course import sounds_of
+
+    for sound in sounds_of(model).values():
+        counts = {"examples": len(sound.examples), "counter_examples": len(sound.counter_examples)}
+        if style == "jsonl":
+            parent = model.tree.nodes[model.tree.index(sound.label)].parent
+            print(json.dumps({"label": sound.label, "name": sound.name, "parent": parent} | counts))
+        else:
+            details = "{examples} examples, {counter_examples} counter-examples".format(**counts)
+            print(f"{sound.label:22} {model.tree.describe(sound.label)}  ({details})")

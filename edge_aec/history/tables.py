@@ -1,0 +1,85 @@
+"""A diary's tables in words, for the text and the printable page alike."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_aec.history.clock import DAY, HOUR, Clock, Times
+from edge_aec.history.diary import Chapter, Diary
+
+MOST_ROWS = 5000  # of episodes or gaps; a longer list is for a spreadsheet
+_WEEK = "Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: list[tuple[str, ...]]
+    note: str = ""
+
+
+def preface(diary: Diary, zone: str) -> list[str]:
+    first, last = moments(diary.clock, np.array([diary.first, diary.last]))
+    return [
+        f"From {first} to {last}. Times are {zone}, with their offset from UTC.",
+        f"An episode is a run of events with no pause longer than {diary.pause:g} s. Lengths are "
+        "hours:minutes:seconds, and an event's includes the short pauses within it.",
+        "A machine recognised these sounds. It misses some and mistakes others, does not know "
+        "whose they are, and does not measure how loud they were.",
+    ]
+
+
+def summary(diary: Diary, chapter: Chapter) -> str:
+    days = chapter.days
+    heard, listened = lengths(np.array([days.heard.sum(), days.listened.sum()]))
+    share = np.floor(1000 * days.listened.sum() / (diary.last - diary.first)) / 10
+    return (
+        f"{days.events.sum():,} events in {days.episodes.sum():,} episodes, heard for {heard}. "
+        f"It was listened for during {listened}, which is {share:g}% of the period."
+    )
+
+
+def tables(clock: Clock, chapter: Chapter) -> Iterator[Table]:
+    days, hours = chapter.days, chapter.hours
+    header = "Episodes", "Events", "Heard for", "Not listening"
+    columns = days.episodes, days.events, days.heard, days.end - days.start - days.listened
+    yield Table("By day", ("Day", *header), _rows(dates(clock, days.start), *columns))
+    of_day = clock.local(hours.start) // HOUR % 24
+    columns = hours.episodes, hours.events, hours.heard, hours.end - hours.start - hours.listened
+    sums = (np.bincount(of_day, column, 24).astype(np.int64) for column in columns)
+    names = [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]
+    shown = np.isin(range(24), of_day)
+    rows = [row for row, within in zip(_rows(names, *sums), shown, strict=True) if within]
+    yield Table("By hour of the day", ("Hour", *header), rows)
+    for title, whole in ("Episodes", chapter.episodes), ("Not listening", chapter.gaps):
+        part = whole.where(np.arange(len(whole.start)) < MOST_ROWS)
+        cells = {"From": moments(clock, part.start), "To": moments(clock, part.end)}
+        cells["Length"] = lengths(part.end - part.start)
+        if whole is chapter.episodes:
+            cells |= {
+                "Events": list(map(str, part.events.tolist())),
+                "Heard for": lengths(part.heard),
+            }
+        more = len(whole.start) - len(part.start)
+        note = f"{more:,} more are left out: choose a shorter period, or CSV." if more else ""
+        rows = list(zip(*cells.values(), strict=True))
+        yield Table(title, list(cells), rows, note if rows else "None.")
+
+
+def dates(clock: Clock, times: Times) -> list[str]:
+    days = (clock.local(times) // DAY).tolist()
+    return [f"{_WEEK[day % 7]} {np.datetime64(day, 'D')}" for day in days]
+
+
+def moments(clock: Clock, times: Times) -> list[str]:
+    return [f"{text[:10]} {text[11:19]} {text[19:]}" for text in clock.iso(times)]
+
+
+def lengths(times: Times) -> list[str]:
+    return [f"{x // 3600}:{x // 60 % 60:02}:{x % 60:02}" for x in ((times + 500) // 1000).tolist()]
+
+
+def _rows(names: list[str], *columns: Times) -> list[tuple[str, ...]]:
+    counts = (map(str, column.tolist()) for column in columns[:2])
+    return list(zip(names, *counts, *map(lengths, columns[2:]), strict=True))

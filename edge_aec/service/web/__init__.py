@@ -1,0 +1,1 @@
+"""The live page, its API, and the health and metrics endpoints."""

@@ -1,0 +1,1 @@
+"""Adds a home's own sounds to a model from a few examples, without torch."""
