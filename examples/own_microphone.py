@@ -8,10 +8,10 @@ from contextlib import suppress
 import edge_aec
 
 
-async def watch(device: str, model: edge_aec.Model) -> None:
+async def watch(device: str) -> None:
     while True:
         try:
-            async with edge_aec.alisten(edge_aec.Microphone(device), model) as events:
+            async with edge_aec.alisten(edge_aec.Microphone(device)) as events:
                 async for event in events:
                     print(event.kind, event.label, flush=True)
         except edge_aec.DeviceError as error:  # the open events have ended already
@@ -19,12 +19,11 @@ async def watch(device: str, model: edge_aec.Model) -> None:
             await asyncio.sleep(5)
 
 
-async def main(device: str, model: edge_aec.Model) -> None:
-    task = asyncio.create_task(watch(device, model))
+async def main(device: str) -> None:
+    task = asyncio.create_task(watch(device))
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     with suppress(asyncio.CancelledError):
         await task  # cancelling it frees the microphone
 
 
-# Loaded before the loop starts, because importing the runtime holds up every thread.
-asyncio.run(main(sys.argv[1], edge_aec.Model.load()))
+asyncio.run(main(sys.argv[1]))

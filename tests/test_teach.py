@@ -89,7 +89,7 @@ def test_taught_events_are_like_any_others(taught):
     assert_well_formed(events := hear(samples, model=taught))
     own = [x for x in events if x.label == "washing_machine"]
     assert [(x.path, x.audioset_id) for x in own] == [(("appliance", "washing_machine"), None)] * 4
-    assert "washing_machine" not in heard(taught, chime(OTHER_TUNE))
+    assert "washing_machine" not in heard(taught, chime([1.6 * pitch for pitch in TUNE]))
     detector = Detector(taught)
     cut = [event for part in np.array_split(samples, 77) for event in detector.push(part)]
     assert cut + detector.flush() == events

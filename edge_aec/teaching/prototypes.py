@@ -18,7 +18,8 @@ from edge_aec.teaching.examples import samples_of, sounding
 
 _VARIANTS, _PROTOTYPES = 4, 3
 # Similarities, chosen on validation audio. docs/teaching.md says what each is for.
-_LOWEST, _HIGHEST, _BELOW_EXAMPLES = 0.45, 0.68, 0.28
+_LOWEST = 0.45
+_AGREEMENTS, _THRESHOLDS = (0.73, 0.83, 0.93), (_LOWEST, 0.54, 0.72)
 _ABOVE_CENTRES, _ABOVE_RECORDED = 0.17, 0.04
 _UNLIKE, _SAME = 0.33, 0.75
 _COUNTER_SPAN, _COUNTER_PROTOTYPES = 3, 12
@@ -67,7 +68,7 @@ class Learner:
             raise AudioError(
                 f"{sound.name} {cause}; record it nearer, and the background without it"
             )
-        usual = float(np.clip(agreement - _BELOW_EXAMPLES, _LOWEST, _HIGHEST))
+        usual = float(np.interp(agreement, _AGREEMENTS, _THRESHOLDS))
         sound = replace(sound, span=span, lowest=lowest, prototypes=Matrix.of(prototypes))
         sound = replace(sound, threshold=max(usual, lowest, everyday))
         if counter:

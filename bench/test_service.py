@@ -1,0 +1,194 @@
+"""The daemon in real time, the event loop's lag, teaching and reports."""
+
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import edge_aec
+from bench.conftest import SECONDS
+from bench.test_speed import push_all
+from edge_aec.benchmark.contenders import command
+from edge_aec.benchmark.process import run_python
+from edge_aec.benchmark.timing import hops
+from edge_aec.data import demo
+from edge_aec.history import database, records
+from edge_aec.teaching.course import teach
+from edge_aec.teaching.examples import cut_example
+from tests.helpers import listening, until
+from tests.homes import TUNE, chime, recording
+from tests.rig import microphones, servers
+
+
+@pytest.fixture
+def usb(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    return microphones.UsbMicrophones(microphones.build_plugin(tmp_path), tmp_path)
+
+
+@pytest.fixture
+def broker(tmp_path):
+    yield (server := servers.Mosquitto(tmp_path)).start()
+    server.kill()
+
+
+def family(process):
+    found = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True).stdout
+    return [process.pid, *map(int, found.split())]
+
+
+def cpu_seconds(process):
+    """Of all its threads, and those of its capture processes."""
+    threads = (x for pid in family(process) for x in Path(f"/proc/{pid}/task").iterdir())
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def loads(daemons, seconds):
+    before = [cpu_seconds(x.process) for x in daemons]
+    time.sleep(seconds)
+    return [
+        100 * (cpu_seconds(x.process) - y) / seconds for x, y in zip(daemons, before, strict=True)
+    ]
+
+
+def mib(process):
+    """Shared pages are counted once."""
+    texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in family(process))
+    return sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024
+
+
+def test_what_the_page_and_the_history_add(usb, broker, audio, note):
+    """All run at once, on the same sounds."""
+    flags = {"listen": [], "with MQTT": ["--mqtt", broker.url]}
+    flags["with MQTT, the page and the history"] = ["--mqtt", broker.url, "--web", 0, "--history"]
+    flags["with the page and the history"] = ["--web", 0, "--history"]
+    with ExitStack() as stack:
+        daemons = []
+        for card, more in enumerate(flags.values(), 1):
+            usb.plug_in(f"Card{card}", card, audio)
+            daemons.append(
+                stack.enter_context(listening("--device", f"hw:{card}", *more, env=usb.env))
+            )
+            daemons[-1].logs("listening to")
+        for name, daemon, load in zip(flags, daemons, loads(daemons, SECONDS), strict=True):
+            note(f"in real time, {name}: {load:.2f}% of a core, {mib(daemon.process):.0f} MiB")
+
+
+def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):
+    soundfile.write(tmp_path / "a.wav", audio, 16_000)
+    camera, port = servers.Camera(tmp_path).start(), servers.free_port()
+    (tmp_path / "c.toml").write_text(
+        "".join(f'sources.c{n}.input = "{camera.url("a")}"\n' for n in range(32))
+    )
+    flags = "--config", tmp_path / "c.toml", "--mqtt", broker.url, "--web", port
+    one_core = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    with ExitStack() as stack:
+        stack.callback(camera.kill)
+        stack.enter_context(camera.sending(tmp_path / "a.wav", "a", "-c:a aac -ar 48000"))
+        daemon = stack.enter_context(listening(*flags, **one_core))
+        until(lambda: sum("listening to" in line for line in daemon.log) == 32)
+        lines = len(daemon.log)
+        (load,) = loads([daemon], 30)
+        faults = len(daemon.log) - lines
+        note(
+            f"32 AAC cameras on one core: {load:.0f}% of it, {mib(daemon.process):.0f} MiB, {faults} faults"
+        )
+
+
+@pytest.mark.parametrize("kind", ["microphone", "camera"])
+def test_time_from_a_stall_to_unavailable(usb, broker, tmp_path, note, kind):
+    seen, alarm = servers.Subscriber(broker), demo.scene()[176_000:304_000]
+    with ExitStack() as stack:
+        if kind == "camera":
+            soundfile.write(tmp_path / "a.wav", alarm, 16_000)
+            stack.callback((camera := servers.Camera(tmp_path).start()).kill)
+            stack.enter_context(camera.sending(tmp_path / "a.wav", "a", "-c:a aac"))
+            source, stall = (
+                ("--input", camera.url("a")),
+                lambda: camera.process.send_signal(signal.SIGSTOP),
+            )
+        else:
+            source, stall = (
+                ("--device", "hw:1"),
+                usb.plug_in("Mic", 1, alarm).with_suffix(".raw.stall").touch,
+            )
+        stack.enter_context(listening(*source, "--mqtt", broker.url, "--name", "a", env=usb.env))
+        seen.wait("edge-aec/a/main/sound/alarm", "ON")
+        began = time.monotonic()
+        stall()
+        seen.wait("edge-aec/a/main/audio", "offline")
+        note(f"a stalled {kind} is unavailable after {time.monotonic() - began:.1f} s")
+
+
+@pytest.mark.parametrize("loaded", [True, False])
+@pytest.mark.parametrize("source", ["microphone", "file"])
+def test_event_loop_lag(usb, audio, tmp_path, note, source, loaded):
+    """In a new process, so that imports count."""
+    usb.plug_in("Mic", 1, audio)
+    soundfile.write(tmp_path / "a.wav", np.tile(audio, 20), 16_000)
+    script = Path(__file__).with_name("loop_lag.py")
+    arguments = ["hw:1" if source == "microphone" else tmp_path / "a.wav", *["loaded"] * loaded]
+    lag = subprocess.check_output([sys.executable, script, *arguments], env=usb.env, text=True)
+    note(
+        f"longest lag under alisten, {source}, model {'loaded' if loaded else 'not loaded'} first: {lag.strip()}"
+    )
+
+
+def test_teaching(tmp_path, note):
+    for seed in range(5):
+        soundfile.write(tmp_path / f"{seed}.wav", recording(np.tile(chime(TUNE), 2), seed), 16_000)
+    runs = [
+        run_python(command("teach", "a", str(tmp_path), "--out", f"{tmp_path}/{n}.tflite"))
+        for n in range(3)
+    ]
+    note(
+        f"edge-aec teach, five examples of 4 s: {statistics.median(x.seconds for x in runs):.1f} s"
+    )
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_push_with_taught_sounds(measure, audio, count):
+    model = edge_aec.Model.load()
+    for number in range(count):
+        sound = chime([pitch * 1.1**number for pitch in TUNE])
+        model = teach(
+            model, f"a{number}", [cut_example("", recording(sound, seed)) for seed in range(3)]
+        )
+    detector, blocks = edge_aec.Detector(model), hops(audio, 2560)
+    measure(f"push, 160 ms at a time, {count} taught", lambda: push_all(detector, blocks))
+
+
+@pytest.mark.parametrize("spread", ["in bouts", "evenly"])
+def test_report(tmp_path, note, spread):
+    """A year of five sounds. Spread evenly, nearly half of the events are episodes of their own."""
+    rng, year, first = np.random.default_rng(0), 365 * 86_400_000, 1_767_225_600_000
+    with closing(database.open_to_write(path := tmp_path / "h.db")) as connection:
+        for label in "abcde":
+            onsets = rng.integers(
+                first, first + year, (200_000, 1) if spread == "evenly" else (10_000, 1)
+            )
+            onsets = onsets + rng.integers(300_000, size=(len(onsets), 200_000 // len(onsets)))
+            keys = (records.Key("hall", label, onset) for onset in np.unique(onsets).tolist())
+            records.write(
+                connection, (records.Entry(x, None, label, x.onset % 4000, 0.9) for x in keys), []
+            )
+        days = range(first, first + year, 86_400_000)
+        records.write(
+            connection, [], (records.Span("hall", x, x + 86_000_000, [*"abcde"]) for x in days)
+        )
+    for style in ("text", "csv", "html"):
+        program = command(
+            "report", "--history", str(path), "--timezone", "Europe/London", "--format", style
+        )
+        seconds = statistics.median(run_python(program).seconds for _ in range(3))
+        note(
+            f"report, a million events {spread}, {style}: {seconds:.2f} s ({path.stat().st_size >> 20} MiB)"
+        )
