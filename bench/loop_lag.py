@@ -1,4 +1,4 @@
-"""Prints how late a 1 ms timer ever is under `alisten`. Usage: loop_lag.py hw:1|FILE [loaded]"""
+"""Prints how late a 1 ms timer ever is under `alisten`. Usage: loop_lag.py hw:1|FILE"""
 
 import asyncio
 import sys
@@ -7,16 +7,14 @@ import time
 import edge_aec
 
 
-async def listen(source, model):
-    async with edge_aec.alisten(
-        source, model, duration=None if isinstance(source, str) else 10
-    ) as events:
+async def listen(source):
+    async with edge_aec.alisten(source, duration=None if isinstance(source, str) else 10) as events:
         async for _ in events:
             pass
 
 
-async def main(source, model):
-    task, lags = asyncio.create_task(listen(source, model)), []
+async def main(source):
+    task, lags = asyncio.create_task(listen(source)), []
     while not task.done():
         began = time.perf_counter()
         await asyncio.sleep(0.001)
@@ -26,4 +24,4 @@ async def main(source, model):
 
 
 given = edge_aec.Microphone(sys.argv[1]) if sys.argv[1].startswith("hw:") else sys.argv[1]
-asyncio.run(main(given, edge_aec.Model.load() if sys.argv[2:] else None))
+asyncio.run(main(given))

@@ -75,9 +75,7 @@ def main(days: float) -> None:
             daemon.run(threading.Event())
     print(f"{days:g} days: the clock reads {daemon.ears[0].seconds} s; {dict(checker.kinds)}")
     print(f"{scenes} knocks, by their onset in the scene: {dict(checker.places)}")
-    print(
-        f"memory: {source.memory[0]:.1f} MiB after five minutes, and at most {max(source.memory):.1f}"
-    )
+    print(f"memory: {source.memory[0]:.1f} MiB once warm, and at most {max(source.memory):.1f}")
 
 
 if __name__ == "__main__":

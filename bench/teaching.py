@@ -3,19 +3,20 @@
 Usage: python -m bench.teaching CORPUS DEBIAN_AUDIO YAMNET [SPLIT]   (default: test)
 
 A source is one held-out recording of a kind that the tree has no node for, or a synthesized tune.
-It is recorded again and again by simulation, in measured rooms.
+It is recorded again and again by simulation, in measured rooms. Then come real takes, each a
+different one, from DCASE 2016.
 """
 
 import sys
-import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soxr
 
 from bench.markdown import table
-from bench.measures import load
 from edge_aec import AudioError, Detector, Model
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
@@ -53,6 +54,7 @@ HOME = {
     "wind",
     "fire",
 }
+REAL_TAKES = "clearthroat", "doorslam", "drawer", "keyboard", "keysDrop", "pageturn"
 TUNES = "tunes (synthesized)"
 rng = np.random.default_rng(0)
 
@@ -91,94 +93,89 @@ def starts(model: Model, samples: Floats) -> list[str]:
     return [x.label for x in detector.push(samples) + detector.flush() if x.kind == "start"]
 
 
-def main(corpus: Path, debian: Path, peer: Path, split: str = "test") -> None:
-    model, other, measured = Model.load(), yamnet.Yamnet(peer), list(rooms(corpus))
-    kind_of = {
-        corpus / x["path"]: x["source_class"]
-        for _, x in read_table(corpus / "manifest.tsv", ("path",))
-    }
-    clips = [
-        clip for data in (corpus, debian) for clip in read_manifest(data) if clip.split == split
-    ]
+class Trial(NamedTuple):
+    kind: str
+    shots: list[Floats]
+    later: list[Floats]  # of a simulated one, the first half are in the shots' room
+
+
+def trials(corpus: Path, split: str) -> Iterator[Trial]:
+    measured, by_kind = list(rooms(corpus)), defaultdict(list)
+    for _, row in read_table(corpus / "manifest.tsv", ("path",)):
+        by_kind[row["split"], row["source_class"]].append(AudioFile(corpus / row["path"]))
     sources = {TUNES: [tune() for _ in range(4 * SOURCES)]}
     for kind in KINDS:
-        own = [clip for clip in clips if kind_of.get(clip.path) == kind]
-        sources[kind] = [load(clip) for clip in own[:: max(1, len(own) // SOURCES)][:SOURCES]]
-    nodes = LabelMap(model.tree)
-    everyday = [
-        read_all(AudioFile(clip.path))
-        for clip in clips
-        if HOME & {step for label in nodes(clip) for step in model.tree.paths[label]}
-    ]
-    hours = sum(map(len, everyday)) / SAMPLE_RATE / 3600
+        own = by_kind[split, kind]
+        sources[kind] = list(map(read_all, own[:: max(1, len(own) // SOURCES)][:SOURCES]))
+    for kind, sound in ((kind, x) for kind, sounds in sources.items() for x in sounds):
+        room = measured[rng.integers(len(measured))]
+        shots = [record(sound, room, rng.uniform(20, 35)) for _ in range(SHOTS)]
+        others = [measured[i] for i in rng.integers(len(measured), size=LATER // 2)]
+        places = [room] * (LATER // 2) + others
+        yield Trial(kind, shots, [record(sound, x, rng.uniform(10, 30)) for x in places])
+    for kind in REAL_TAKES if split == "test" else ():
+        takes = [record(read_all(x), np.ones(1), 30) for x in by_kind["field", kind]]
+        rng.shuffle(takes)
+        yield Trial(f"{kind} (real takes)", takes[:SHOTS], takes[SHOTS:])
 
-    def embed(samples: Floats) -> Floats:
-        return other(samples)[:, yamnet.CLASSES :].astype(np.float32)
 
-    def loudest(samples: Floats) -> Floats:
-        """YAMNet's embedding, over the windows that hold the sound."""
+class Peer:
+    """The nearest prototype in YAMNet's embedding, by cosine."""
+
+    def __init__(self, path: Path, everyday: Floats) -> None:
+        self._yamnet, self._hours = yamnet.Yamnet(path), len(everyday) / SAMPLE_RATE / 3600
+        self._everyday = self._embed(everyday)
+
+    def _embed(self, samples: Floats) -> Floats:
+        return unit(self._yamnet(samples)[:, yamnet.CLASSES :].astype(np.float32))
+
+    def _loud_part(self, samples: Floats) -> Floats:
         windows = np.lib.stride_tricks.sliding_window_view(samples, yamnet.WINDOW)[:: yamnet.HOP]
         power = np.square(windows).mean(axis=1)
-        return unit(embed(samples)[power > power.max() / 10]).mean(axis=0)
+        return self._embed(samples)[power > power.max() / 10].mean(axis=0)
 
-    stream = np.concatenate(everyday)
-    background, taught, trials, seconds = unit(embed(stream)), model, {}, []
-    for kind, sounds in sources.items():
-        for number, sound in enumerate(sounds):
-            room, name = measured[rng.integers(len(measured))], f"kind {len(trials)}"
-            shots = [record(sound, room, rng.uniform(20, 35)) for _ in range(SHOTS)]
-            places = [room] * (LATER // 2) + [
-                measured[i] for i in rng.integers(len(measured), size=LATER // 2)
-            ]
-            later = [record(sound, place, rng.uniform(10, 30)) for place in places]
-            try:
-                began = time.monotonic()
-                taught = teach(
-                    taught, name, [cut_example(f"shot {i}", x) for i, x in enumerate(shots)]
-                )
-                seconds.append(time.monotonic() - began)
-            except AudioError as error:
-                print(f"{kind} {number}: {error}", file=sys.stderr)
-            prototype = unit(np.mean([loudest(shot) for shot in shots], axis=0))
-            threshold = _within_budget(background @ prototype, hours)
-            theirs = [(unit(embed(take)) @ prototype).max() > threshold for take in later]
-            label = name.replace(" ", "_")
-            trials[label] = (
-                kind,
-                [label in starts(taught, take) for take in later],
-                theirs,
-                later[0],
-            )
-    false = starts(taught, stream)
+    def finds(self, trial: Trial) -> list[bool]:
+        prototype = unit(np.mean([self._loud_part(shot) for shot in trial.shots], axis=0))
+        threshold = _within_budget(self._everyday @ prototype, self._hours)
+        return [(self._embed(take) @ prototype).max() > threshold for take in trial.later]
+
+
+def main(corpus: Path, debian: Path, yamnet_path: Path, split: str = "test") -> None:
+    model = Model.load()
+    clips = [x for data in (corpus, debian) for x in read_manifest(data) if x.split == split]
+    paths, nodes = model.tree.paths, LabelMap(model.tree)
+    at_home = [x for x in clips if HOME & {step for label in nodes(x) for step in paths[label]}]
+    everyday = np.concatenate([read_all(AudioFile(clip.path)) for clip in at_home])
+    peer, hours = Peer(yamnet_path, everyday), len(everyday) / SAMPLE_RATE / 3600
+    named = {f"sound_{number}": trial for number, trial in enumerate(trials(corpus, split))}
+    for label, trial in named.items():
+        try:
+            model = teach(model, label, [cut_example("a shot", shot) for shot in trial.shots])
+        except AudioError as error:  # it then counts as missed every time
+            print(f"{trial.kind}: {error}", file=sys.stderr)
+    heard = {label: [starts(model, take) for take in x.later] for label, x in named.items()}
+    false = starts(model, everyday)
 
     def row(name: str, labels: list[str]) -> list[str]:
-        ours, theirs = (np.array([trials[label][i] for label in labels]) for i in (1, 2))
-        shares = ours[:, : LATER // 2], ours[:, LATER // 2 :], ours, theirs
-        rates = np.array([false.count(label) / hours for label in labels])
-        return [
-            name,
-            *(f"{x.mean():.0%}" for x in shares),
-            f"{rates.mean():.2f} ({rates.max():.1f})",
-        ]
+        ours = np.array([[label in found for found in heard[label]] for label in labels])
+        theirs = np.array([peer.finds(named[label]) for label in labels])
+        by_room = (
+            [f"{x.mean():.0%}" for x in np.hsplit(ours, 2)] if ours.shape[1] == LATER else ["", ""]
+        )
+        rate = max(map(false.count, labels)) / hours
+        return [name, *by_room, f"{ours.mean():.0%}", f"{theirs.mean():.0%}", f"{rate:.1f}"]
 
-    rows = [
-        row(kind, own) for kind in sources if (own := [x for x in trials if trials[x][0] == kind])
-    ]
-    header = [
-        "Found",
-        "Same room",
-        "Another room",
-        "Both",
-        "YAMNet",
-        "False an hour (worst source)",
-    ]
-    table(header, [*rows, row("**All**", list(trials))])
-    tunes = {label: own[3] for label, own in trials.items() if own[0] == TUNES}
-    mixed = sum(len({*starts(taught, take)} & tunes.keys() - {x}) for x, take in tunes.items())
+    groups = defaultdict(list)
+    for label, trial in named.items():
+        groups[trial.kind].append(label)
+    groups["**All simulated**"] = [x for x, trial in named.items() if len(trial.later) == LATER]
+    header = ["Found", "Same room", "Another room", "All", "YAMNet", "False an hour, at worst"]
+    table(header, [row(*group) for group in groups.items()])
+    tunes = set(groups[TUNES])
+    mixed = sum(len(tunes.intersection(heard[label][0]) - {label}) for label in tunes)
     print(
-        f"one tune is also reported as another in {mixed} of {len(tunes) * (len(tunes) - 1)} pairs"
+        f"{hours:.1f} hours; of {len(tunes) * (len(tunes) - 1)} pairs of tunes, {mixed} are confused"
     )
-    print(f"{len(trials)} sources; {hours:.1f} hours; teaching takes {max(seconds):.1f} s at most")
 
 
 def _within_budget(scores: Floats, hours: float) -> float:

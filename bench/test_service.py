@@ -98,9 +98,7 @@ def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):
         lines = len(daemon.log)
         (load,) = loads([daemon], 30)
         faults = len(daemon.log) - lines
-        note(
-            f"32 AAC cameras on one core: {load:.0f}% of it, {mib(daemon.process):.0f} MiB, {faults} faults"
-        )
+        note(f"32 cameras, one core: {load:.0f}%, {mib(daemon.process):.0f} MiB, {faults} faults")
 
 
 @pytest.mark.parametrize("kind", ["microphone", "camera"])
@@ -128,18 +126,15 @@ def test_time_from_a_stall_to_unavailable(usb, broker, tmp_path, note, kind):
         note(f"a stalled {kind} is unavailable after {time.monotonic() - began:.1f} s")
 
 
-@pytest.mark.parametrize("loaded", [True, False])
 @pytest.mark.parametrize("source", ["microphone", "file"])
-def test_event_loop_lag(usb, audio, tmp_path, note, source, loaded):
+def test_event_loop_lag(usb, audio, tmp_path, note, source):
     """In a new process, so that imports count."""
     usb.plug_in("Mic", 1, audio)
     soundfile.write(tmp_path / "a.wav", np.tile(audio, 20), 16_000)
     script = Path(__file__).with_name("loop_lag.py")
-    arguments = ["hw:1" if source == "microphone" else tmp_path / "a.wav", *["loaded"] * loaded]
+    arguments = ["hw:1" if source == "microphone" else tmp_path / "a.wav"]
     lag = subprocess.check_output([sys.executable, script, *arguments], env=usb.env, text=True)
-    note(
-        f"longest lag under alisten, {source}, model {'loaded' if loaded else 'not loaded'} first: {lag.strip()}"
-    )
+    note(f"longest lag under alisten, {source}: {lag.strip()}")
 
 
 def test_teaching(tmp_path, note):
@@ -189,6 +184,4 @@ def test_report(tmp_path, note, spread):
             "report", "--history", str(path), "--timezone", "Europe/London", "--format", style
         )
         seconds = statistics.median(run_python(program).seconds for _ in range(3))
-        note(
-            f"report, a million events {spread}, {style}: {seconds:.2f} s ({path.stat().st_size >> 20} MiB)"
-        )
+        note(f"report, a million events {spread}, {style}: {seconds:.2f} s")

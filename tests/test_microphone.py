@@ -186,3 +186,9 @@ def test_one_channel_can_be_chosen(usb, alarm, channel, code, heard):
     usb.plug_in("USB Mic", 1, alarm)
     result = run(*LISTEN, "--channel", channel, "--duration", 2, env=usb.env)
     assert (result.returncode, '"alarm"' in result.stdout) == (code, heard)
+
+
+@pytest.mark.parametrize(("channels", "flags"), [(1, ()), (6, ()), (6, ("--channel", 6))])
+def test_cards_with_other_channel_counts(usb, alarm, channels, flags):
+    usb.plug_in("USB Mic", 1, alarm, channels)
+    assert '"alarm"' in run(*LISTEN, *flags, "--duration", 2, env=usb.env).stdout

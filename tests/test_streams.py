@@ -1,5 +1,6 @@
 """Camera audio, from a real RTSP server and over HTTP."""
 
+import re
 import signal
 import ssl
 import subprocess
@@ -60,6 +61,9 @@ def test_cameras_that_stall_die_and_return(camera, broker, recording, tmp_path):
             stack.enter_context(camera.sending(recording, name, options))
         all_are("online", "ON")
         daemon.stop()
+    log = (tmp_path / "mediamtx.log").read_text()
+    assert "2 tracks" in log  # one camera has video, which is not asked for
+    assert set(re.findall(r"is reading from .* (\d) track", log)) == {"1"}
     assert "hunter2" not in repr([seen.messages, daemon.log, daemon.out])
 
 

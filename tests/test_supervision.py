@@ -15,7 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_aec import Event
+from edge_aec.audio.source import Block
 from edge_aec.service import backlog
+from edge_aec.service.assembly import assemble
+from edge_aec.service.config import Config
+from edge_aec.service.sink import Sink
 from tests.helpers import STDIN, hiss, listening, running, until
 from tests.rig.microphones import pulse_server
 from tests.rig.servers import Subscriber, http_server
@@ -183,3 +187,23 @@ def test_a_full_backlog_drops_only_whole_events_and_alarms_last(moves):
     for number in {event.id for event in taken}:
         assert [event.kind for event in taken if event.id == number] == ["start", "end"]
     assert alarms > 2 or sum(event.label == "alarm" for event in taken) == alarms
+
+
+def test_a_stalled_consumer_costs_no_memory_and_no_time_stamp(model, scene, monkeypatch):
+    """bench/soak.py does this for a week."""
+
+    class Loop:
+        name, live = "loop", True
+
+        def blocks(self, _seconds):
+            yield from [Block(scene[:, None], 16_000)] * 40
+
+    monkeypatch.setattr(backlog, "LIMIT", 30)
+    monkeypatch.setattr("edge_aec.service.ear.Watchdog.stuck", False)
+    stalled = Sink("stalled")  # its thread is never started
+    with assemble(Config(), model, stalled, Loop()) as daemon:
+        daemon.ears[0].run(threading.Event(), None, True)
+    assert stalled.backlog.dropped > 100
+    kept = stalled.backlog.take_all()
+    assert (len(kept), {x.path[0] for x in kept}) == (30, {"alarm"})
+    assert kept[-1].emitted_at == 800

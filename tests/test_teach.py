@@ -69,7 +69,7 @@ def test_teach_list_add_and_remove(folder, tmp_path, scene_file, suffix):
         "--out",
         out,
     )
-    teach("給水", "warble0.wav", "warble1.wav", "warble2.wav", "--out", out)
+    teach("給水", "--out", out, "warble0.wav", "warble1.wav", "warble2.wav")
     teach("washing_machine", "tune2.wav", "tune3.wav", "--out", out)
     assert list(teach("--list", "--model", out).values()) == [4, 3]
     text = run("detect", folder / "tune5.wav", folder / "warble5.wav", "--model", out).stdout

@@ -23,7 +23,7 @@ from edge_aec.nn.paper import PaperCrnn
 from edge_aec.nn.recipe import NetworkRecipe, PaperRecipe
 from edge_aec.runtime import tflite_backend
 from edge_aec.runtime.model import BUNDLED
-from tests.helpers import ROOT, json_lines, run
+from tests.helpers import ROOT, STDIN, json_lines, listening, run
 
 ARENA = 90 << 10  # docs/microcontrollers.md gives the size
 
@@ -154,3 +154,11 @@ def test_each_backend_detects_and_says_nothing_else(scene_file, backend):
     result = run("detect", scene_file, "--backend", backend)
     assert (result.returncode, result.stderr) == (0, "")
     assert "Alarm > Smoke alarm" in result.stdout
+
+
+@pytest.mark.parametrize("backend", BUNDLED)
+def test_no_runtime_starts_a_thread_that_could_spin(backend, scene):
+    with listening(*STDIN, "--backend", backend) as daemon:
+        daemon.feed(scene)
+        daemon.wait("start", "smoke_alarm")
+        assert len(os.listdir(f"/proc/{daemon.process.pid}/task")) == 1

@@ -5,11 +5,15 @@ was plugged in late without stopping every other stream.
 """
 
 import os
+import pickle
+import select
 import subprocess
 import sys
 from collections.abc import Generator
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
+
+import numpy as np
 
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Block
@@ -52,18 +56,19 @@ class IsolatedMicrophone:
                 child.wait(POLL_SECONDS)
 
     def _receive(self, connection: Connection) -> Generator[Block, None, None]:
-        patience = _START_SECONDS
+        patience, waiting = _START_SECONDS, select.poll()  # cheaper than the connection's own
+        waiting.register(connection, select.POLLIN)
         while patience > 0:
-            if not connection.poll(POLL_SECONDS):
+            if not waiting.poll(1000 * POLL_SECONDS):
                 patience -= POLL_SECONDS
                 yield NOTHING_YET
             elif isinstance(message := connection.recv(), EdgeAecError):
                 raise message
             else:
-                block, lasting_name = message
-                if len(block.samples):
+                samples, channels, rate, dropped, lasting_name = message
+                if samples:
                     self._microphone.device, patience = lasting_name, STALL_SECONDS
-                yield block
+                yield Block(np.frombuffer(samples, np.float32).reshape(-1, channels), rate, dropped)
         raise DeviceError(f"{self.name} has stalled: its capture process hangs; plug it in again")
 
 
@@ -71,8 +76,9 @@ def _serve(connection: Connection) -> None:
     """Something is sent several times a second, so a dead parent is soon noticed."""
     microphone, seconds = connection.recv()
     try:
-        for block in microphone.blocks(seconds):
-            connection.send((block, microphone.lasting_name))
+        for samples, *rest in microphone.blocks(seconds):  # plain values pickle far faster
+            plain = samples.tobytes(), samples.shape[1], *rest, microphone.lasting_name
+            connection.send_bytes(pickle.dumps(plain))
     except EdgeAecError as error:
         connection.send(error)
 

@@ -49,12 +49,21 @@ def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Only the named command is imported. Files may also follow options."""
+    parser = build_parser([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)
+    options, rest = parser.parse_known_args(arguments)
+    if rest and hasattr(options, "files") and not any(word.startswith("-") for word in rest):
+        options.files = [*options.files, *rest]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return options
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     gc.set_threshold(50_000)  # imports make few cycles, and looking for them slows the start
-    options = build_parser([x for x in arguments[:1] if x in COMMANDS] or COMMANDS).parse_args(
-        arguments
-    )
+    options = _parse(arguments)
     # NumPy's thread pool costs more to start than it could ever save on matrices this small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A file name that is not UTF-8 goes out as it came in.

@@ -30,7 +30,7 @@ def in_order(
         return
 
     import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor, wait
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, wait
 
     def first() -> Iterator[T]:
         while not wait([waiting[0]], POLL_SECONDS).done:
@@ -48,6 +48,8 @@ def in_order(
                 yield first()
         while waiting:
             yield first()
+    except BrokenExecutor as error:
+        raise AudioError("a worker was killed, perhaps for memory; give --jobs 1") from error
     finally:
         for worker in multiprocessing.active_children():
             worker.kill()

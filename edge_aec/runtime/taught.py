@@ -98,6 +98,7 @@ class Taught:
             else:  # or a mistaken bark would still be a dog
                 scores[..., matcher.ancestors] -= (own * likeness)[..., None]
                 scores[..., matcher.branch] *= 1 - likeness[..., None]
+                np.maximum(scores, 0, out=scores)
         return Outputs(scores[:, :-1], scores[:, -1], outputs.embedding)
 
 

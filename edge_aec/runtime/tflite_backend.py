@@ -4,7 +4,7 @@ import os
 import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,7 +19,8 @@ from edge_aec.spec import METADATA_KEY, ModelSpec
 
 DAMAGED = "damaged, or not a TFLite model; copy or export it again"
 _MODEL_BUFFERS, _MODEL_METADATA = 4, 6  # fields of the schema's root table
-_hush = threading.Lock()
+_hush, _greeted = threading.Lock(), threading.Event()
+_NONE = np.zeros((1, 0), np.float32)
 
 
 @cache
@@ -42,20 +43,15 @@ def interpreter(content: bytes) -> Any:
 
 
 @contextmanager
-def _without_greeting(first: list[bool] = [True]) -> Iterator[None]:  # noqa: B006
+def _without_greeting() -> Iterator[None]:
     """The runtime announces XNNPACK on stderr once, and has no switch for that."""
-    with _hush:
-        if not (first and first.pop()):
-            yield
-            return
-        saved = os.dup(2)
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+    with _hush, ExitStack() as stack:
+        if not _greeted.is_set():
+            _greeted.set()
+            stack.callback(os.close, saved := os.dup(2))
+            stack.callback(os.dup2, saved, 2)
+            os.dup2(stack.enter_context(open(os.devnull, "wb")).fileno(), 2)
+        yield
 
 
 def metadata(content: bytes) -> str | None:
@@ -119,9 +115,6 @@ class Graph:
         self._idle.append(lent)
         joined = rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
         return Outputs(*joined), state
-
-
-_NONE = np.zeros((1, 0), np.float32)
 
 
 class Stream:

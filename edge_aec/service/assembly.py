@@ -14,7 +14,7 @@ from edge_aec.audio.network import NetworkStream
 from edge_aec.audio.source import Source
 from edge_aec.errors import ConfigError
 from edge_aec.ontology import slug
-from edge_aec.runtime.model import Model
+from edge_aec.runtime.model import BUNDLED, Model
 from edge_aec.service import storage
 from edge_aec.service.config import Config, SourceConfig
 from edge_aec.service.controls import Controls
@@ -34,6 +34,10 @@ def with_taught(config: Config) -> Config:
     if config.model or not os.path.exists(path := storage.taught_file(config)):
         return config
     log.info("using %s, which the web page taught", path)
+    if (taught := Model.load(path)).exported != BUNDLED[taught.backend].read_bytes():
+        log.warning(
+            "this release has a newer model; run `edge-aec teach --again %s --out %s`", path, path
+        )
     return replace(config, model=str(path))
 
 

@@ -10,7 +10,7 @@ from edge_aec.service import systemd
 from edge_aec.service.ear import Ear
 from edge_aec.service.sink import Printer, Sink
 
-_TICK_SECONDS = 0.5
+_TICK_SECONDS = 2
 HUNG_SECONDS = 30
 _EARS_SECONDS, _SINKS_SECONDS = 2, 5  # allowed for stopping; a signal's grace is longer than both
 log = logging.getLogger(__name__)
@@ -52,6 +52,7 @@ class Daemon:
             if all(time.monotonic() - ear.beat < HUNG_SECONDS for ear in listening):
                 systemd.notify("WATCHDOG=1")
         systemd.notify("STOPPING=1")
+        asked = stop.is_set()
         stop.set()
         _join(threads, _EARS_SECONDS)
         for sink in self.sinks:
@@ -62,7 +63,9 @@ class Daemon:
             log.error(
                 "%s: %d lines were not delivered before the end", sink.name, len(sink.backlog)
             )
-        return int(self._crashed or any(ear.failed for ear in self.ears))
+        return int(
+            self._crashed or (bool(late) and not asked) or any(ear.failed for ear in self.ears)
+        )
 
     def _is_sound(self) -> bool:
         """A thread that has died of a bug ends the process, so that systemd starts it afresh."""

@@ -69,10 +69,13 @@ class Ear:
             heard_before = self.detector.scorer.converter.frames
             try:
                 self._listen(stop, duration)
+                finished = stop.is_set() or is_over(self.detector, duration)
+                if self._reopens and not (finished or must_open):  # cameras state false lengths too
+                    raise AudioError("its audio has ended; check the camera")
             except EdgeAecError as error:
                 self._lose(str(error))
             else:
-                self._lose(None if stop.is_set() or duration else "its audio has ended", True)
+                self._lose(None if finished else "its audio has ended", True)
                 return
             hopeless = not self._reopens or (must_open and self._last_audio is None)
             if hopeless or (duration and time.monotonic() - began > duration):

@@ -104,6 +104,7 @@ class Camera(Server):
         user["permissions"] = [{"action": "publish"}, {"action": "read"}]
         config = {"rtspAddress": f"127.0.0.1:{self.port}", "rtspTransports": ["tcp"]}
         config |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
+        config |= {"logDestinations": ["file"], "logFile": "mediamtx.log"}
         config |= {"authInternalUsers": [user], "paths": {"all_others": {}}}
         (self.folder / "mediamtx.yml").write_text(json.dumps(config))
         return [installed("mediamtx/bin/mediamtx"), "mediamtx.yml"]

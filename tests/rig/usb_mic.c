@@ -1,4 +1,4 @@
-/* An ALSA capture plugin that behaves like a strict USB microphone: 48 kHz, stereo, 16 bits,
+/* An ALSA capture plugin that behaves like a strict USB microphone: 48 kHz, 16 bits, `channels` only,
  * paced by the clock, and open to one program at a time.
  *
  * It loops the raw file named by `audio`. While `<audio>.stall` exists no samples arrive;
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/timerfd.h>
 
-enum { RATE = 48000, CHANNELS = 2, FRAME_BYTES = 4 };
+enum { RATE = 48000, SAMPLE_BYTES = 2 };
 
 struct microphone {
   snd_pcm_ioplug_t plug;
@@ -49,8 +49,8 @@ static snd_pcm_sframes_t on_transfer(snd_pcm_ioplug_t *plug, const snd_pcm_chann
   struct microphone *self = plug->private_data;
   struct stat file;
   if (fstat(self->audio, &file) != 0 || file.st_nlink == 0) return -ENODEV;
-  char *to = (char *)areas[0].addr + first * FRAME_BYTES;
-  for (size_t left = frames * FRAME_BYTES; left > 0;) {
+  char *to = (char *)areas[0].addr + first * plug->channels * SAMPLE_BYTES;
+  for (size_t left = frames * plug->channels * SAMPLE_BYTES; left > 0;) {
     ssize_t got = pread(self->audio, to, left, self->offset);
     if (got <= 0) return -EIO;
     self->offset = (self->offset + got) % file.st_size;
@@ -79,6 +79,8 @@ SND_PCM_PLUGIN_DEFINE_FUNC(usb_mic) {
   if (stream != SND_PCM_STREAM_CAPTURE || snd_config_search(conf, "audio", &entry) < 0 ||
       snd_config_get_string(entry, &path) < 0)
     return -EINVAL;
+  long channels = 2;
+  if (snd_config_search(conf, "channels", &entry) == 0) snd_config_get_integer(entry, &channels);
   int audio = open(path, O_RDONLY | O_CLOEXEC);
   if (audio < 0) return -ENODEV;
   if (flock(audio, LOCK_EX | LOCK_NB) != 0) {
@@ -104,7 +106,7 @@ SND_PCM_PLUGIN_DEFINE_FUNC(usb_mic) {
   snd_pcm_ioplug_set_param_list(plug, SND_PCM_IOPLUG_HW_ACCESS, 1, &access_type);
   snd_pcm_ioplug_set_param_list(plug, SND_PCM_IOPLUG_HW_FORMAT, 1, &format);
   snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_RATE, RATE, RATE);
-  snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_CHANNELS, CHANNELS, CHANNELS);
+  snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_CHANNELS, channels, channels);
   snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 256, 512 * 1024);
   snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIODS, 2, 32);
   *pcmp = plug->pcm;

@@ -105,6 +105,14 @@ function makeSoundRow(sound) {
   return row;
 }
 
+function showLikeliest() {
+  const likely = view.sounds.filter((x) => x.peak >= 0.2);
+  const deepest = likely.filter((x, i) => !(likely[i + 1]?.depth > x.depth));
+  const best = deepest.sort((a, b) => b.peak - a.peak).slice(0, 4);
+  const names = best.map((x) => `${x.name} ${x.peak.toFixed(2)}`).join(", ");
+  setText($("likeliest"), `Likeliest lately: ${names || "nothing"}`);
+}
+
 function showSounds() {
   const worthShowing = (x) => x.state !== "off" || x.peak >= 0.5 || x.label === chosen;
   const sounds = view.sounds.filter((x) => $("all").checked || worthShowing(x));
@@ -189,7 +197,7 @@ async function poll() {
     const after = source === view.source ? view.step : 0;
     const query = new URLSearchParams({ source, after, label: chosen });
     view = await ask(`api/live?${query}`, { signal: AbortSignal.timeout(4000) });
-    for (const show of [showSources, showSpectrogram, showSounds, showEvents]) show();
+    [showSources, showSpectrogram, showLikeliest, showSounds, showEvents].forEach((show) => show());
   } catch {
     showBanner("Not connected to edge-aec, so nothing here is up to date", "fault");
     view.step = 0;
