@@ -174,7 +174,7 @@ def main(corpus: Path, debian: Path, yamnet_path: Path, split: str = "test") -> 
     tunes = set(groups[TUNES])
     mixed = sum(len(tunes.intersection(heard[label][0]) - {label}) for label in tunes)
     print(
-        f"{hours:.1f} hours; of {len(tunes) * (len(tunes) - 1)} pairs of tunes, {mixed} are confused"
+        f"{hours:.1f} hours; of {len(tunes) * (len(tunes) - 1)} pairs, {mixed} tunes are mixed up"
     )
 
 

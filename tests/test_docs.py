@@ -7,6 +7,7 @@ import msgspec
 
 from edge_aec.exporting.recipe import ExportRecipe
 from edge_aec.ontology import Node, Tree
+from edge_aec.service.config import Config, read_config
 from edge_aec.settings import keys, read_toml
 from edge_aec.training.recipe import Recipe
 from tests.helpers import ROOT
@@ -48,3 +49,25 @@ def test_the_bundled_rules_come_from_the_export_recipe(model):
     for written, bundled in zip(recipe.rules_for(model.tree), model.spec.rules, strict=True):
         assert bundled.threshold >= written.threshold
         assert msgspec.structs.replace(bundled, threshold=written.threshold) == written
+
+
+def test_the_configuration_page_has_every_key_and_an_example_that_loads(tmp_path):
+    page = (ROOT / "docs/configuration.md").read_text()
+    wanted = keys(msgspec.inspect.type_info(Config))
+    assert [key for key in wanted if not re.search(rf"[`[]{key}[].`]", page)] == []
+    (tmp_path / "c.toml").write_text(*blocks("docs/configuration.md", "toml"))
+    config = read_config([tmp_path / "c.toml"])
+    assert config.sources["Garden"].password_file == str(tmp_path / "camera-password")
+    assert config.web
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles
+                ]

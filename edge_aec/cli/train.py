@@ -43,5 +43,5 @@ def run(options: argparse.Namespace) -> int:
             max_steps=options.max_steps,
         )
     print(checkpoint)
-    log.info("next: edge-aec export %s --out model.onnx", options.out)
+    log.info("next: edge-aec export %s --out model.tflite", options.out)
     return 0
