@@ -30,6 +30,8 @@ def test_sources_share_a_model_and_choose_their_own_sounds(scene_file, tmp_path)
         ("[sources.a]\nthresholds.brak = 0.3", "sources.a brak 'bark'"),
         ("[sources.a]\n[thresholds]\nbark = 1.0", "bark between"),
         ("[sources.a]\n[thresholds]\nbark = 'low'", "bark between"),
+        ("labels = []", "labels"),
+        ("mqtt.url = 'host'", "mqtt://user:password@host"),
         ("sensitivity = 0", "sensitivity"),
         ("[sources.a]\ninput = '-'\ndevice = 1", "sources.a device input"),
         ("sources.a.input = '-'\nsources.b.input = '-'", "both stdin"),

@@ -6,8 +6,10 @@ import sys
 import zipfile
 
 import pytest
+import soundfile
 
 from tests.helpers import ROOT, assert_one_line
+from tests.homes import recording, warble
 
 
 def call(*command, **options):
@@ -59,3 +61,12 @@ def test_a_missing_extra_gives_the_install_line(installed):
     )
     assert_one_line(installed("export", "r", "--out", "m.onnx"), 2, "pip install '.[export]'")
     assert_one_line(installed("evaluate", "--data", "d"), 2, "pip install '.[eval]'")
+
+
+def test_teaching_and_the_diary_have_their_files(installed, tmp_path):
+    for seed in range(3):
+        soundfile.write(tmp_path / f"{seed}.wav", recording(warble(), seed), 16_000)
+    assert "3 examples" in installed("teach", "Pump", tmp_path, "--out", "m.tflite").stdout
+    flags = "--history", tmp_path / "h.db"
+    assert installed("listen", "--demo", "--duration", "2", "--web", "0", *flags).returncode == 0
+    assert "Door &gt; Doorbell" in installed("report", "--format", "html", *flags).stdout

@@ -83,7 +83,7 @@ def _run(options: argparse.Namespace) -> int:
     try:
         return int(options.run(options))
     except EdgeAecError as error:
-        log.error("%s", scrub(str(error)))
+        log.error("%s", error)
         return 1 if isinstance(error, AudioError) else 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

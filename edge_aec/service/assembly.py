@@ -12,7 +12,7 @@ from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.network import NetworkStream
 from edge_aec.audio.source import Source
-from edge_aec.errors import ConfigError
+from edge_aec.errors import ConfigError, printable
 from edge_aec.ontology import slug
 from edge_aec.runtime.model import BUNDLED, Model
 from edge_aec.service import storage
@@ -47,11 +47,12 @@ def assemble(config: Config, model: Model, output: Sink, only: Source | None) ->
     name = config.name or storage.default_name(only.name if only else "")
     folder = storage.state_folder(config.state_folder) / slug(name)
     # With nothing to control it from, it stores nothing, and any number of it can run.
-    remote = config.is_service
-    controls = Controls(folder / "controls.json" if remote else None)
+    controls = Controls(folder / "controls.json" if config.is_service else None)
 
     def ear(name: str, key: str, source: Source, own: SourceConfig) -> Ear:
         tuning = Tuning(key, model, selection_of(config, own), controls)
+        if muted := [x for x in tuning.current().labels if x not in tuning.current().audible]:
+            log.warning("%s: still muted from before: %s", printable(name), ", ".join(muted))
         reopens = isinstance(source, Microphone | NetworkStream)
         source = IsolatedMicrophone(source) if isinstance(source, Microphone) else source
         return Ear(name, source, tuning, reopens, own.silence_seconds)
@@ -70,14 +71,14 @@ def assemble(config: Config, model: Model, output: Sink, only: Source | None) ->
 
     with ExitStack() as stack:
         sinks = list(_senders(config, slug(name), ears))
-        if remote and (lock := storage.claim(folder)):
+        if config.is_service and (lock := storage.claim(folder)):
             stack.enter_context(lock)
             journal = Journal(folder / "open.json")
             for sink in sinks:
                 sink.backlog.add(journal.orphans)
             sinks += [journal] if sinks else []
         sinks += _keepers(config, model, ears, sinks)
-        yield Daemon(ears, [output, *sinks], must_open=bool(only) and not remote)
+        yield Daemon(ears, [output, *sinks], must_open=bool(only) and not config.is_service)
 
 
 def _senders(config: Config, node: str, ears: list[Ear]) -> Iterator[Sink]:

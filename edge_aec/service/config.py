@@ -20,7 +20,7 @@ Topic = Annotated[str, Meta(pattern=r"^[\w-]+(/[\w-]+)*\Z", max_length=200)]
 class Choice(Settings, frozen=True):
     """Which sounds to report. A source's own choice wins over the common one."""
 
-    labels: list[str] | None = None
+    labels: Annotated[list[str], Meta(min_length=1)] | None = None
     sensitivity: Share | None = None
     thresholds: dict[str, Any] = {}  # `select` checks the values, and names the sound
 

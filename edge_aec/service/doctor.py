@@ -1,6 +1,5 @@
 """Checks each thing that listening depends on, and says how to fix what is wrong."""
 
-import getpass
 import math
 import os
 import queue
@@ -76,7 +75,7 @@ def _portaudio() -> str:
 def _permissions() -> str:
     inputs = list(DEV_SND.glob("pcm*c"))
     if closed := [path.name for path in inputs if not os.access(path, os.R_OK | os.W_OK)]:
-        fix = f"run `sudo usermod -aG audio {getpass.getuser()}`, then log in again"
+        fix = "run `sudo usermod -aG audio $USER`, then log in again"
         raise AudioError(f"{', '.join(closed)} in {DEV_SND} cannot be opened; {fix}")
     return f"{len(inputs)} inputs in {DEV_SND}, none of them forbidden"
 
