@@ -16,6 +16,7 @@ import soundfile
 import edge_aec
 from bench.conftest import SECONDS
 from bench.test_speed import push_all
+from bench.test_start import YAMNET
 from edge_aec.benchmark.contenders import command
 from edge_aec.benchmark.process import run_python
 from edge_aec.benchmark.timing import hops
@@ -51,35 +52,41 @@ def cpu_seconds(process):
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
 
-def loads(daemons, seconds):
-    before = [cpu_seconds(x.process) for x in daemons]
+def loads(processes, seconds):
+    before = np.array(list(map(cpu_seconds, processes)))
     time.sleep(seconds)
-    return [
-        100 * (cpu_seconds(x.process) - y) / seconds for x, y in zip(daemons, before, strict=True)
-    ]
+    return 100 * (list(map(cpu_seconds, processes)) - before) / seconds
 
 
 def mib(process):
-    """Shared pages are counted once."""
+    """A page that several processes share is divided among them."""
     texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in family(process))
     return sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024
 
 
-def test_what_the_page_and_the_history_add(usb, broker, audio, note):
+def test_in_real_time(request, usb, broker, audio, tmp_path, note):
     """All run at once, on the same sounds."""
-    flags = {"listen": [], "with MQTT": ["--mqtt", broker.url]}
+    if not (peer := request.config.getoption("--yamnet")).exists():
+        pytest.skip("give --yamnet PATH")
+    (tmp_path / "slow.toml").write_text("board.wake_seconds = 0.48")
+    flags = {"listen": [], "waking every 0.48 s": ["--config", tmp_path / "slow.toml"]}
+    flags["with MQTT"] = ["--mqtt", broker.url]
     flags["with MQTT, the page and the history"] = ["--mqtt", broker.url, "--web", 0, "--history"]
     flags["with the page and the history"] = ["--web", 0, "--history"]
     with ExitStack() as stack:
-        daemons = []
-        for card, more in enumerate(flags.values(), 1):
+        usb.plug_in("Card1", 1, audio)
+        program = [sys.executable, "-c", YAMNET, peer, "23040", "9999"]
+        processes = [subprocess.Popen(program, env=usb.env)]
+        stack.callback(processes[0].kill)
+        for card, more in enumerate(flags.values(), 2):
+            time.sleep(1)  # PortAudio opens every card to list it
             usb.plug_in(f"Card{card}", card, audio)
-            daemons.append(
-                stack.enter_context(listening("--device", f"hw:{card}", *more, env=usb.env))
-            )
-            daemons[-1].logs("listening to")
-        for name, daemon, load in zip(flags, daemons, loads(daemons, SECONDS), strict=True):
-            note(f"in real time, {name}: {load:.2f}% of a core, {mib(daemon.process):.0f} MiB")
+            daemon = stack.enter_context(listening("--device", f"hw:{card}", *more, env=usb.env))
+            daemon.logs("listening to")
+            processes.append(daemon.process)
+        names = "YAMNet, 0.48 s hop", *flags
+        for name, process, load in zip(names, processes, loads(processes, SECONDS), strict=True):
+            note(f"in real time, {name}: {load:.2f}% of a core, {mib(process):.0f} MiB")
 
 
 def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):
@@ -96,7 +103,7 @@ def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):
         daemon = stack.enter_context(listening(*flags, **one_core))
         until(lambda: sum("listening to" in line for line in daemon.log) == 32)
         lines = len(daemon.log)
-        (load,) = loads([daemon], 30)
+        (load,) = loads([daemon.process], 30)
         faults = len(daemon.log) - lines
         note(f"32 cameras, one core: {load:.0f}%, {mib(daemon.process):.0f} MiB, {faults} faults")
 

@@ -12,16 +12,22 @@ from edge_aec.benchmark.contenders import command
 from edge_aec.benchmark.process import run_python
 from tests.rig import microphones
 
+# Its arguments: the model, the frames in a block, and the number of blocks.
 YAMNET = """
 import sys, numpy, sounddevice, soxr
 from ai_edge_litert.interpreter import Interpreter
 yamnet = Interpreter(sys.argv[1], num_threads=1)
 yamnet.allocate_tensors()
 resampler = soxr.ResampleStream(48000, 16000, 1)
-with sounddevice.InputStream(48000, 7680, "hw:1", 2, "float32") as microphone:
-    samples = resampler.resample_chunk(microphone.read(7680)[0].mean(axis=1))
-    yamnet.set_tensor(yamnet.get_input_details()[0]["index"], numpy.resize(samples, 15600))
-    yamnet.invoke()
+source, sink = (x[0]["index"] for x in (yamnet.get_input_details(), yamnet.get_output_details()))
+block, window, mix = int(sys.argv[2]), numpy.zeros(15600, "f4"), numpy.full(2, 0.5, "f4")
+with sounddevice.InputStream(48000, block, "hw:1", 2, "float32") as microphone:
+    for _ in range(int(sys.argv[3])):
+        samples = resampler.resample_chunk(microphone.read(block)[0] @ mix)
+        window = numpy.concatenate([window[len(samples) :], samples])
+        yamnet.set_tensor(source, window)
+        yamnet.invoke()
+        yamnet.get_tensor(sink).argmax()
 """
 ROUNDS = 15
 
@@ -32,7 +38,7 @@ def test_start(request, audio, tmp_path, note):
     usb = microphones.UsbMicrophones(microphones.build_plugin(tmp_path), tmp_path)
     usb.plug_in("USB Mic", 1, audio[:16_000])
     listen = ("listen", "--device", "hw:1", "--duration", "0.03", "--backend")
-    programs = {"YAMNet": [YAMNET, str(peer)]} | {
+    programs = {"YAMNet": [YAMNET, str(peer), "7680", "1"]} | {
         x: command(*listen, x) for x in ("tflite", "onnx")
     }
     rounds = [[run_python(x, usb.env) for x in programs.values()] for _ in range(ROUNDS)]

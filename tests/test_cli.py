@@ -133,7 +133,7 @@ def test_the_demo_on_a_terminal_shows_the_level_and_what_it_hears():
         ("listen --demo --labels brak", "'bark'"),
         ("listen --demo --threshold bark", "bark=0.4"),
         ("listen --input - --rate 5", "sample rate"),
-        ("listen --input rtsp://me:hunter2@127.0.0.1/cam", "URLs"),
+        ("detect rtsp://me:hunter2@127.0.0.1/cam", "listen --input"),
         ("labels --backend torch", "onnx"),
         ("labels --model gone.onnx", "No such file"),
         ("detect a.wav b.wav --format audacity", "one file"),
