@@ -1,12 +1,12 @@
 """Scores taught sounds: how near the last steps' traits lie to each one's prototypes."""
 
-import math
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
 from edge_aec.features import Floats
-from edge_aec.lessons import Background, Lessons, Sound
+from edge_aec.lessons import Background, Lessons, Matrix, Sound
 from edge_aec.ontology import Tree
 from edge_aec.runtime.graph import Graph, Outputs, Stream
 
@@ -20,8 +20,8 @@ def traits(embedding: Floats, features: Floats) -> Floats:
 
     The network was trained to overlook pitch, which is all that tells many chimes apart.
     """
-    levels = features.sum(axis=1) * np.float32(0.5 / features.shape[1])
-    shape = unit(np.exp(levels - levels.max(axis=1, keepdims=True)))
+    # The offset keeps the squares of digital silence well above what `unit` takes for nothing.
+    shape = unit(np.exp(np.add.reduce(features, 1) * (0.5 / features.shape[1]) + 8))
     return np.concatenate([embedding, _SPECTRUM_WEIGHT * shape], axis=1)
 
 
@@ -37,39 +37,50 @@ class Space:
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True) + np.float32(1e-12))
+    squares: Floats = np.add.reduce(vectors * vectors, -1, keepdims=True, initial=1e-12)
+    return vectors / np.sqrt(squares)
 
 
 def windows(steps: Floats, span: int) -> Floats:
     """The direction of each `span` whitened steps in a row."""
-    count = max(0, len(steps) - span + 1)
-    return unit(sum((steps[k : k + count] for k in range(1, span)), steps[:count]))
-
-
-def similarity(directions: Floats, prototypes: Floats) -> Floats:
-    """Of each window to its nearest prototype: 1 at best, and -1 if there is none."""
-    if not len(prototypes):
-        return np.full(len(directions), -1, np.float32)
-    return (directions[:, None] @ prototypes.T).max(axis=(1, 2))
+    steps, count = np.ascontiguousarray(steps), max(0, len(steps) - span + 1)
+    strides = (steps.strides[0], *steps.strides)
+    rows: Floats = np.ndarray((count, span, steps.shape[1]), np.float32, steps, 0, strides)
+    return unit(np.add.reduce(rows, 1))
 
 
 class _Matcher:
-    def __init__(self, sound: Sound, tree: Tree) -> None:
-        self.sound, self.node = sound, tree.index(sound.label)
-        self.ancestors = [tree.index(label) for label in tree.paths[sound.label][-2::-1]]
-        self.branch = np.flatnonzero(tree.on_path[:, self.node])
-        self._prototypes = sound.prototypes.values()
-        self._own, self._counter = sound.own_moments.values(), sound.counter_moments.values()
+    """All sounds at once: a Python loop over them would cost more than the network."""
+
+    def __init__(self, sounds: Sequence[Sound]) -> None:
+        """`sounds` are in the order of their spans."""
+        self._thresholds = np.array([sound.threshold for sound in sounds], np.float32)
+        self._banks, sizes = [], list[int]()
+        for span, own in groupby(sounds, lambda sound: sound.span):
+            sets = [matrix.values() for sound in own for matrix in _three_sets(sound)]
+            self._banks.append((span, np.concatenate(sets).T.copy()))
+            sizes += map(len, sets)
+        self._firsts = np.cumsum([0, *sizes[:-1]])
 
     def likeness(self, steps: Floats) -> Floats:
-        """0.5 at the threshold: to the sound or, for a built-in one, to its counter-examples."""
-        directions = windows(steps[LONGEST_SPAN - self.sound.span :], self.sound.span)
-        margin = similarity(directions, self._prototypes if self.sound.examples else self._counter)
-        if self.sound.examples and len(self._counter):
-            nearer = similarity(directions, self._counter) - similarity(directions, self._own)
-            margin = np.where(nearer > 0, np.minimum(margin, self.sound.threshold) - 0.1, margin)
-        odds = [math.exp((x - self.sound.threshold) / _SOFTNESS) for x in margin.tolist()]
-        return np.array([x / (1 + x) for x in odds], np.float32)
+        """(steps, sounds), and 0.5 at the threshold. For a built-in sound, to its mistakes."""
+        found = [
+            windows(steps[LONGEST_SPAN - span :], span)[:, None] @ x for span, x in self._banks
+        ]
+        nearest = np.maximum.reduceat(np.concatenate(found, axis=2)[:, 0], self._firsts, axis=1)
+        margin = nearest[:, ::3] - self._thresholds
+        overruled = nearest[:, 2::3] > nearest[:, 1::3]
+        if np.count_nonzero(overruled):
+            margin = np.where(overruled, np.minimum(margin, 0) - 2 * _SOFTNESS, margin)
+        return 1 / (1 + np.exp(margin * (-1 / _SOFTNESS)))
+
+
+def _three_sets(sound: Sound) -> tuple[Matrix, Matrix, Matrix]:
+    """What to be near, and the two that vote. Where there is no vote, zeros tie it."""
+    if sound.examples and sound.counter_examples:
+        return sound.prototypes, sound.own_moments, sound.counter_moments
+    near = sound.prototypes if sound.examples else sound.counter_moments
+    return near, (tie := Matrix.of(np.zeros(near.columns, np.float32))), tie
 
 
 class Taught:
@@ -77,11 +88,24 @@ class Taught:
 
     def __init__(self, lessons: Lessons, tree: Tree, built_in: Sequence[str]) -> None:
         self.lessons, self.space = lessons, Space(lessons.background)
+        sounds = sorted(lessons.sounds, key=lambda sound: sound.span)
+        nodes = [tree.index(sound.label) for sound in sounds]
+        self._matcher = _Matcher(sounds)
         columns = {label: column for column, label in enumerate(built_in)}
         self._columns = np.array([columns.get(label, 0) for label in tree.labels])
-        # Counter-examples come first, and then parents before their children.
-        matchers = (_Matcher(sound, tree) for sound in lessons.sounds)
-        self._matchers = sorted(matchers, key=lambda x: (bool(x.sound.examples), x.node))
+        self._is_built_in = tree.mask(built_in).astype(np.float32)
+        is_new = np.array([[bool(sound.examples)] for sound in sounds])
+        self._raised = (tree.on_path[nodes] & is_new).astype(np.float32)  # itself and its ancestors
+        self._held_down = [
+            (
+                i,
+                node,
+                np.flatnonzero(tree.on_path[node])[:-1],
+                np.flatnonzero(tree.on_path[:, node]),
+            )
+            for i, node in enumerate(nodes)
+            if not sounds[i].examples
+        ]
 
     def stream(self, graph: Graph) -> Stream:
         return _Stream(self, graph.stream(embedding=True))
@@ -89,16 +113,13 @@ class Taught:
     def rescore(self, outputs: Outputs, steps: Floats) -> Outputs:
         """`steps` are whitened, and begin with the LONGEST_SPAN - 1 before these outputs."""
         scores = np.concatenate([outputs.fine, outputs.coarse[:, None]], 1).take(self._columns, 2)
-        for matcher in self._matchers:
-            likeness, own = matcher.likeness(steps)[:, None], scores[..., matcher.node]
-            if matcher.sound.examples:
-                own[:] = likeness
-                for node in matcher.ancestors:
-                    np.maximum(scores[..., node], likeness, out=scores[..., node])
-            else:  # or a mistaken bark would still be a dog
-                scores[..., matcher.ancestors] -= (own * likeness)[..., None]
-                scores[..., matcher.branch] *= 1 - likeness[..., None]
-                np.maximum(scores, 0, out=scores)
+        scores *= self._is_built_in
+        likeness = self._matcher.likeness(steps)[:, :, None]
+        for i, node, ancestors, branch in self._held_down:
+            mistaken = likeness[:, i, None]
+            scores[..., ancestors] -= scores[..., node, None] * mistaken  # or a bark is still a dog
+            scores[..., branch] *= 1 - mistaken
+        np.maximum(scores, (likeness * self._raised).max(axis=1, keepdims=True), out=scores)
         return Outputs(scores[:, :-1], scores[:, -1], outputs.embedding)
 
 

@@ -12,7 +12,7 @@ from edge_aec.errors import AudioError
 from edge_aec.features import Floats
 from edge_aec.lessons import Background, Example, Matrix, Sound
 from edge_aec.runtime.model import Model
-from edge_aec.runtime.taught import LONGEST_SPAN, Space, similarity, unit, windows
+from edge_aec.runtime.taught import LONGEST_SPAN, Space, unit, windows
 from edge_aec.teaching.background import clusters, embed
 from edge_aec.teaching.examples import samples_of, sounding
 
@@ -23,6 +23,11 @@ _AGREEMENTS, _THRESHOLDS = (0.73, 0.83, 0.93), (_LOWEST, 0.54, 0.72)
 _ABOVE_CENTRES, _ABOVE_RECORDED = 0.17, 0.04
 _UNLIKE, _SAME = 0.33, 0.75
 _COUNTER_SPAN, _COUNTER_PROTOTYPES = 3, 12
+
+
+def similarity(directions: Floats, prototypes: Floats) -> Floats:
+    """The cosine of each window with its nearest prototype."""
+    return (directions @ prototypes.T).max(axis=1)
 
 
 class _Take(NamedTuple):
