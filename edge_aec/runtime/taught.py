@@ -38,7 +38,7 @@ class Space:
 
 def unit(vectors: Floats) -> Floats:
     squares: Floats = np.add.reduce(vectors * vectors, -1, keepdims=True, initial=1e-12)
-    return vectors / np.sqrt(squares)
+    return np.divide(vectors, np.sqrt(squares))
 
 
 def windows(steps: Floats, span: int) -> Floats:
