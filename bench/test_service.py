@@ -64,14 +64,12 @@ def mib(process):
     return sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024
 
 
-def test_in_real_time(request, usb, broker, audio, tmp_path, note):
+def test_in_real_time(request, usb, audio, tmp_path, note):
     """All run at once, on the same sounds."""
     if not (peer := request.config.getoption("--yamnet")).exists():
         pytest.skip("give --yamnet PATH")
     (tmp_path / "slow.toml").write_text("board.wake_seconds = 0.48")
     flags = {"listen": [], "waking every 0.48 s": ["--config", tmp_path / "slow.toml"]}
-    flags["with MQTT"] = ["--mqtt", broker.url]
-    flags["with MQTT, the page and the history"] = ["--mqtt", broker.url, "--web", 0, "--history"]
     flags["with the page and the history"] = ["--web", 0, "--history"]
     with ExitStack() as stack:
         usb.plug_in("Card1", 1, audio)
@@ -87,6 +85,23 @@ def test_in_real_time(request, usb, broker, audio, tmp_path, note):
         names = "YAMNet, 0.48 s hop", *flags
         for name, process, load in zip(names, processes, loads(processes, SECONDS), strict=True):
             note(f"in real time, {name}: {load:.2f}% of a core, {mib(process):.0f} MiB")
+
+
+def test_what_the_page_and_the_history_add(usb, broker, audio, tmp_path, note):
+    """Six daemons of each kind: one that happens to wake just after another finds warm caches."""
+    with ExitStack() as stack:
+        processes = []
+        for card in range(1, 13):
+            usb.plug_in(f"Card{card}x", card, audio)
+            more = ["--web", 0, "--history", tmp_path / f"{card}.db"] * (card % 2)
+            flags = "--device", f"hw:{card}", "--mqtt", broker.url, *more
+            (daemon := stack.enter_context(listening(*flags, env=usb.env))).logs("listening to")
+            processes.append(daemon.process)
+        more, less = loads(processes, SECONDS).reshape(-1, 2).T
+        for name, own in ("MQTT", less), ("MQTT, the page and the history", more):
+            note(
+                f"daemons with {name}: {own.mean():.3f}% of a core each, deviation {own.std():.3f}"
+            )
 
 
 def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):

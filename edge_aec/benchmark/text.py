@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from edge_aec.benchmark.run import Figures, Report
 from edge_aec.benchmark.timing import KNOCKS, Milliseconds
 
+_ABOUT_YAMNET = "YAMNet does not name these knocks; its delay is to the first change in any score."
+
 
 def render(report: Report) -> str:
     board, ours = report.board, report.contenders[0]
@@ -43,7 +45,7 @@ def render(report: Report) -> str:
             *([name, _three(taken)] for name, taken in report.stages_ms.items()),
         ],
     )
-    return "\n\n".join(map(_table, tables))
+    return "\n\n".join([*map(_table, tables), *[_ABOUT_YAMNET] * (len(report.contenders) > 1)])
 
 
 def _three(taken: Milliseconds) -> str:
