@@ -37,6 +37,9 @@ class Clock:
         """What the wall clock shows, counted as if it were UTC."""
         return times + self._offsets[self._period(times)]
 
+    def hour_of_day(self, times: Times) -> NDArray[np.intp]:
+        return (self.local(times) // HOUR % 24).astype(np.intp)  # an index, on 32 bits too
+
     def hours(self, first: int, last: int) -> Times:
         """`first`, the start of each local hour, and `last`."""
         quarters = np.arange((first // _QUARTER + 1) * _QUARTER, last, _QUARTER)

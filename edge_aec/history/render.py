@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_aec.errors import printable
 from edge_aec.history import tables
-from edge_aec.history.clock import HOUR, Clock
+from edge_aec.history.clock import Clock
 from edge_aec.history.diary import Chapter, Diary
 from edge_aec.ontology import ASSETS
 
@@ -82,9 +82,8 @@ def as_page(diary: Diary, zone: str) -> Iterator[str]:
 
 def _calendar(clock: Clock, chapter: Chapter) -> str:
     hours, days = chapter.hours, chapter.days
-    cells = (
-        24 * (days.start.searchsorted(hours.start, "right") - 1)
-        + clock.local(hours.start) // HOUR % 24
+    cells = 24 * (days.start.searchsorted(hours.start, "right") - 1) + clock.hour_of_day(
+        hours.start
     )
     heard, listened, length = (
         np.bincount(cells, column, 24 * len(days.start)).reshape(-1, 24)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_aec.history.clock import DAY, HOUR, Clock, Times
+from edge_aec.history.clock import DAY, Clock, Times
 from edge_aec.history.diary import Chapter, Diary
 
 MOST_ROWS = 5000  # of episodes or gaps; a longer list is for a spreadsheet
@@ -45,7 +45,7 @@ def tables(clock: Clock, chapter: Chapter) -> Iterator[Table]:
     header = "Episodes", "Events", "Heard for", "Not listening"
     columns = days.episodes, days.events, days.heard, days.end - days.start - days.listened
     yield Table("By day", ("Day", *header), _rows(dates(clock, days.start), *columns))
-    of_day = clock.local(hours.start) // HOUR % 24
+    of_day = clock.hour_of_day(hours.start)
     columns = hours.episodes, hours.events, hours.heard, hours.end - hours.start - hours.listened
     sums = (np.bincount(of_day, column, 24).astype(np.int64) for column in columns)
     names = [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]
