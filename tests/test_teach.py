@@ -105,6 +105,11 @@ def test_other_rates_and_formats_teach_alike(tmp_path, folder):
     assert "mine" in started(detect(folder / "tune5.wav", Model.load(tmp_path / "m.tflite")))
 
 
+def test_a_long_quiet_hum_is_not_taken_for_the_room():
+    samples = np.pad(hiss(30, 0.003), 16_000) + hiss(32, 1e-4)[::-1]
+    assert len(cut_example("hum", samples).s16le) / 32_000 == pytest.approx(11.5, abs=0.1)
+
+
 def test_a_counter_example_parts_two_like_sounds(model):
     neighbour = chime(NEAR_TUNE)
     mine = course.teach(model, "mine", examples(chime(TUNE)))

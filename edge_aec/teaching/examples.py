@@ -12,6 +12,7 @@ from edge_aec.lessons import Example
 LONGEST_RECORDING, LONGEST_SOUND = 600, 10  # seconds
 _LEAD, _TAIL = SAMPLE_RATE, SAMPLE_RATE // 2
 _LOUD_DB = -40  # a recording that never changes is taken for a steady sound only above this
+_SHORTEST_QUIET = 40  # frames; an encoder or a recorder may add fewer
 _PAUSE = 2 * SAMPLE_RATE  # a longer one divides two sounds
 
 
@@ -64,6 +65,10 @@ def _strength(samples: Floats) -> Floats:
     room = np.percentile(power, 15, axis=0) + 1e-10
     excess = np.maximum(0, power - 12 * room)
     if np.count_nonzero(excess > 2 * 12 * room) < 8:
+        # A long, steady sound is most of its recording, and so was taken for the room.
+        level = power.sum(axis=1)
+        if np.count_nonzero(quiet := level < np.median(level) / 30) >= _SHORTEST_QUIET:
+            return level * ~quiet
         steady = samples.std() > 10 ** (_LOUD_DB / 20)
         return np.full(len(power), steady, np.float32)
     total = excess.sum(axis=1)
