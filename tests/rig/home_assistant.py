@@ -31,6 +31,11 @@ def on_change(event):
     say(entity=event.data["entity_id"], state=new and new.state, more=new and dict(new.attributes))
 
 
+@core.callback  # or it runs on a thread, and its line can run into another
+def on_action(call):
+    say(action=call.service)
+
+
 async def start(folder, http_port):
     hass = core.HomeAssistant(folder)
     hass.config.skip_pip = True
@@ -40,7 +45,7 @@ async def start(folder, http_port):
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     hass.bus.async_listen("state_changed", on_change)
     for action in ("turn_on", "turn_off", "toggle"):
-        hass.services.async_register("light", action, lambda call: say(action=call.service))
+        hass.services.async_register("light", action, on_action)
     Path(folder, "configuration.yaml").touch()
     config = await async_hass_config_yaml(hass)
     config["http"] = {"server_host": ["127.0.0.1"], "server_port": http_port}
