@@ -34,3 +34,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def printable(name: str) -> str:
     """Escapes a file name that would move the cursor or break a line."""
     return name if name.isprintable() else ascii(name)
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run it."""
+    return cell.lstrip(" ").startswith(tuple("=+-@\t\r"))

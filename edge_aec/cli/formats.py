@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from edge_aec.errors import printable
+from edge_aec.errors import is_formula, printable
 from edge_aec.events import Event
 
 if TYPE_CHECKING:
@@ -79,4 +79,4 @@ def _table(name: str, tree: "Tree") -> Writer:
 
 def _as_text(path: str) -> str:
     """`./=x.wav` is the same file as `=x.wav`, and no spreadsheet runs it as a formula."""
-    return f"./{path}" if path != "-" and path.lstrip(" ").startswith(tuple("=+-@\t\r")) else path
+    return f"./{path}" if path != "-" and is_formula(path) else path

@@ -7,7 +7,7 @@ from html import escape
 
 import numpy as np
 
-from edge_aec.errors import printable
+from edge_aec.errors import is_formula, printable
 from edge_aec.history import tables
 from edge_aec.history.clock import Clock
 from edge_aec.history.diary import Chapter, Diary
@@ -32,7 +32,7 @@ def as_csv(diary: Diary, _zone: str) -> Iterator[str]:
     yield _COLUMNS
     for chapter in diary.chapters:
         names = chapter.source, chapter.label or "", chapter.name
-        csv.writer(line := io.StringIO()).writerow(map(_never_a_formula, names))
+        csv.writer(line := io.StringIO()).writerow("'" * is_formula(x) + x for x in names)
         hours = chapter.hours.where((chapter.hours.events > 0) | (chapter.hours.heard > 0))
         kinds = {
             "day": chapter.days,
@@ -56,10 +56,6 @@ def _texts(values: np.ndarray, divisor: int) -> list[str]:
     different, places = np.unique(values, return_inverse=True)
     words = [str(value / divisor if divisor > 1 else value) for value in different.tolist()]
     return np.array(words, object)[places].tolist()
-
-
-def _never_a_formula(text: str) -> str:
-    return f"'{text}" if text.lstrip(" ").startswith(tuple("=+-@\t\r")) else text
 
 
 def as_page(diary: Diary, zone: str) -> Iterator[str]:
