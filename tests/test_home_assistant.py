@@ -44,8 +44,8 @@ def test_a_day_in_the_hall(home, broker, barks, scene, alarm, tmp_path):
         with listening(*flags, env=env) as daemon:
             home.wait(BARK, "off", 120)
             play(barks[:80_000])
+            until(lambda: "on" in [change["state"] for change in home.changes(BARK)])
             home.wait(BARK, "off")
-            assert "on" in [change["state"] for change in home.changes(BARK)]
             assert "bark" in [x["more"].get("event_type") for x in home.changes("event.hall_sound")]
             assert float(home.changes("sensor.hall_level")[-1]["state"]) < 0
             assert home.actions() == []

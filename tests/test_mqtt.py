@@ -119,7 +119,8 @@ def test_a_kill_mid_event_leaves_nothing_on_and_the_next_run_ends_it(broker, ala
     with hall(broker) as daemon:
         daemon.feed(alarm)
         seen.wait(f"{MAIN}/sound/smoke_alarm", "ON")
-        until(lambda: "smoke_alarm" in (state / "hall/open.json").read_text())
+        until(lambda: "smoke_alarm" in labels(seen.json(f"{MAIN}/events")))
+        until(lambda: any("smoke_alarm" in x.read_text() for x in state.glob("hall/open.json")))
         daemon.process.kill()
     seen.wait(STATUS, "offline")
     Subscriber(broker).wait(f"{MAIN}/sound/smoke_alarm", "OFF")

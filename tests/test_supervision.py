@@ -126,9 +126,11 @@ def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
         body = request.rfile.read(int(request.headers["Content-Length"]))
         if request.path == "/hangs":
             release.wait(30)
-        elif (code := next(answers, 200)) and not request.reply(code, b"") and code == 200:
+            return
+        if (code := next(answers, 200)) == 200:
             assert request.headers["Authorization"] == "Basic dTpzM2NyZXQ="
-            posted.append(json.loads(body))
+            posted.append(json.loads(body))  # before the reply lets the next one in
+        request.reply(code, b"")
 
     with http_server(answer) as url:
         hooks = (

@@ -167,6 +167,7 @@ def test_health_and_metrics(alarm, tmp_path):
         daemon.feed(alarm)
         daemon.wait("start", "smoke_alarm")
         assert ask(daemon, "/healthz")[0] == 200
+        until(lambda: b"smoke_alarm" in ask(daemon, "/metrics")[1])
         families = text_string_to_metric_families(ask(daemon, "/metrics")[1].decode())
         samples = [(x.name, x.labels, x.value) for family in families for x in family.samples]
         assert ("edge_aec_events_total", {"source": 'a"\\b', "label": "smoke_alarm"}, 1) in samples
@@ -178,7 +179,7 @@ def test_what_is_refused(scene):
         assert re.search(r"at http://127\.0\.0\.1:", "".join(daemon.log))
         daemon.feed(scene)
         daemon.wait("start", "smoke_alarm")
-        event = json.loads(ask(daemon, "/api/live")[1])["events"][-1]
+        event = until(lambda: json.loads(ask(daemon, "/api/live")[1])["events"])[-1]
         assert ask(daemon, "/api/clip?label={label}&onset={onset}".format(**event))[0] == 400
         body = '{"label": "bark", "threshold": 0.3}'
         for headers in (
