@@ -52,9 +52,8 @@ def browser(tmp_path):
         chrome.find = lambda css: until(lambda: chrome.find_elements("css selector", css))[0]
         chrome.shows = lambda css, words: until(lambda: words in chrome.find(css).text)
         yield chrome
-        assert [
-            line for line in chrome.get_log("browser") if "ERR_CONN" not in line["message"]
-        ] == []
+        # It goes on asking after the daemon has stopped, which fails in several ways.
+        assert [x for x in chrome.get_log("browser") if "net::ERR_" not in x["message"]] == []
 
 
 def test_watching_tuning_and_playing(browser, scene):
