@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from edge_aec.errors import ModelError
 from edge_aec.features import Floats
 from edge_aec.ontology import Node, Tree
-from edge_aec.spec import ModelSpec, Rule
+from edge_aec.spec import ModelSpec, Rule, Version
 
 LESSONS_FORMAT = 1
 RULE = Rule(default=True, smoothing=0.05, gap=1.5)
@@ -81,10 +81,6 @@ class Lessons(msgspec.Struct, frozen=True, kw_only=True):
         return replace(spec, nodes=tree.nodes, rules=tuple(rules[x] for x in tree.labels))
 
 
-class _Version(msgspec.Struct):
-    format: int
-
-
 def attach(model: bytes, lessons: Lessons) -> bytes:
     if not lessons.sounds:
         return model
@@ -103,7 +99,7 @@ def detach(content: bytes) -> tuple[bytes, Lessons | None]:
     try:
         if zlib.crc32(body) != checksum:
             raise msgspec.DecodeError("wrong checksum")
-        if msgspec.msgpack.decode(body, type=_Version).format > LESSONS_FORMAT:
+        if msgspec.msgpack.decode(body, type=Version).format > LESSONS_FORMAT:
             raise ModelError("a newer release taught it; upgrade edge-aec")
         return content[:length], msgspec.msgpack.decode(body, type=Lessons)
     except msgspec.DecodeError as error:

@@ -60,7 +60,7 @@ class ModelSpec(msgspec.Struct, frozen=True, kw_only=True):
         return self.step // self.step_frames
 
 
-class _Version(msgspec.Struct):
+class Version(msgspec.Struct):
     format: int
 
 
@@ -74,7 +74,7 @@ def read_spec(metadata: str | None, content: bytes) -> ModelSpec:
     if metadata is None:
         raise ModelError("not an edge-aec model; make one with `edge-aec export`")
     try:
-        version = msgspec.json.decode(metadata, type=_Version).format
+        version = msgspec.json.decode(metadata, type=Version).format
         if version > MODEL_FORMAT:
             raise ModelError(f"model format {version} is newer than this release; upgrade edge-aec")
         spec = msgspec.json.decode(metadata, type=ModelSpec)

@@ -2,8 +2,9 @@
 
 import sqlite3
 
+from edge_aec.history.clock import HOUR
+
 _OLDEST = "SELECT min((SELECT min(onset) FROM events WHERE sound = id)) FROM sounds"
-_HOUR = 3_600_000
 
 
 def prune(connection: sqlite3.Connection, oldest: int, most_bytes: float) -> None:
@@ -16,7 +17,7 @@ def prune(connection: sqlite3.Connection, oldest: int, most_bytes: float) -> Non
                 continue
         if (onset := connection.execute(_OLDEST).fetchone()[0]) is None:
             break
-        _forget(connection, onset + _HOUR)
+        _forget(connection, onset + HOUR)
     connection.executescript("PRAGMA incremental_vacuum")
 
 

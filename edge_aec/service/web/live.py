@@ -13,6 +13,7 @@ from edge_aec.runtime.model import Model
 from edge_aec.runtime.scoring import Scores
 from edge_aec.service.ear import Ear
 from edge_aec.spec import Rule
+from edge_aec.teaching.course import sounds_of
 
 SECONDS = 10
 _DARKEST, _BRIGHTEST = -21.0, -2.0  # of the features
@@ -42,7 +43,7 @@ class Live:
         if not self.ear.status.hearing:
             fine = np.zeros_like(fine[:1])
         now, peak = (x.max(axis=(0, 1)).astype(float).round(2).tolist() for x in (fine[-2:], fine))
-        taught = {x.label: x for x in (model.taught.lessons.sounds if model.taught else ())}
+        taught = sounds_of(model)
         states = [
             "heard" if label in sounding else _state(rule, label in tuning.labels)
             for label, rule in zip(tree.labels, rules, strict=True)
