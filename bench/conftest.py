@@ -7,9 +7,9 @@ import pytest
 
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
-from edge_aec.data import demo
-from edge_aec.data.manifest import read_manifest
 from edge_aec.features import SAMPLE_RATE
+from edge_aec.lab.datasets.manifest import read_manifest
+from edge_aec.synthesis import demo
 
 SHARED = Path(__file__).parents[2] / "shared"
 SECONDS = 120

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.markdown import table
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
 from edge_aec.features import SAMPLE_RATE
+from experiments.markdown import table
 
 SHORT, LONG = 0.96, 24.96  # seconds; whole hops of both. The difference leaves out the start.
 _PROGRAM = """

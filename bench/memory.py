@@ -11,8 +11,8 @@ import soundfile
 
 from edge_aec.benchmark.contenders import command
 from edge_aec.benchmark.process import run_python
-from edge_aec.data import demo
 from edge_aec.features import SAMPLE_RATE
+from edge_aec.synthesis import demo
 
 
 def main(hours: float) -> None:

@@ -16,11 +16,11 @@ from pathlib import Path
 
 from edge_aec import Event, Model
 from edge_aec.audio.source import Block
-from edge_aec.data import demo
+from edge_aec.config import Config, HistoryConfig, MqttConfig, WebConfig
 from edge_aec.features import SAMPLE_RATE
-from edge_aec.service.assembly import assemble
-from edge_aec.service.config import Config, HistoryConfig, MqttConfig, WebConfig
-from edge_aec.service.sink import Printer, Sink
+from edge_aec.service.assembly import build_daemon
+from edge_aec.service.sinks.base import Sink, StdoutSink
+from edge_aec.synthesis import demo
 
 SCENE = demo.SECONDS * SAMPLE_RATE
 WARM = 15  # scenes: by then the tape is full, and the network's memory of the start has faded
@@ -70,7 +70,9 @@ def main(days: float) -> None:
             history=HistoryConfig(),
             web=WebConfig("0"),
         )
-        with assemble(config, Model.load(), Printer(lambda _: never.wait()), source) as daemon:
+        with build_daemon(
+            config, Model.load(), StdoutSink(lambda _: never.wait()), source
+        ) as daemon:
             daemon.sinks = [*daemon.sinks, checker]
             daemon.run(threading.Event())
     print(f"{days:g} days: the clock reads {daemon.ears[0].seconds} s; {dict(checker.kinds)}")

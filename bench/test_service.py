@@ -20,10 +20,10 @@ from bench.test_start import YAMNET
 from edge_aec.benchmark.contenders import command
 from edge_aec.benchmark.process import run_python
 from edge_aec.benchmark.timing import hops
-from edge_aec.data import demo
+from edge_aec.fewshot.enrolment import teach
+from edge_aec.fewshot.examples import cut_example
 from edge_aec.history import database, records
-from edge_aec.teaching.course import teach
-from edge_aec.teaching.examples import cut_example
+from edge_aec.synthesis import demo
 from tests.helpers import listening, until
 from tests.homes import TUNE, chime, recording
 from tests.rig import microphones, servers
@@ -199,7 +199,9 @@ def test_report(tmp_path, note, spread):
             )
         days = range(first, first + year, 86_400_000)
         records.write(
-            connection, [], (records.Span("hall", x, x + 86_000_000, [*"abcde"]) for x in days)
+            connection,
+            [],
+            (records.CoverageSpan("hall", x, x + 86_000_000, [*"abcde"]) for x in days),
         )
     for style in ("text", "csv", "html"):
         program = command(

@@ -14,7 +14,7 @@ from bench.conftest import SECONDS
 from edge_aec.benchmark.contenders import Yamnet, command
 from edge_aec.benchmark.process import run_python
 from edge_aec.benchmark.timing import hops
-from edge_aec.data.yamnet import HOP, WINDOW
+from edge_aec.benchmark.yamnet import HOP, WINDOW
 
 
 def cpu_seconds():

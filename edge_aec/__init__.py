@@ -9,11 +9,11 @@ if TYPE_CHECKING:
     from edge_aec.audio.microphone import Microphone
     from edge_aec.audio.network import NetworkStream
     from edge_aec.events import Event
-    from edge_aec.listening.asynchronous import alisten
-    from edge_aec.listening.loop import detect, listen
-    from edge_aec.listening.tagging import tag
-    from edge_aec.runtime.detector import Detector
-    from edge_aec.runtime.model import Model
+    from edge_aec.model.model import Model
+    from edge_aec.streaming.asynchronous import alisten
+    from edge_aec.streaming.detector import Detector
+    from edge_aec.streaming.listening import detect, listen
+    from edge_aec.streaming.tagging import tag
 
 __version__ = "0.3.0"
 __all__ = [
@@ -35,15 +35,15 @@ __all__ = [
 
 # Loaded on first use: importing NumPy starts threads, and importing asyncio is slow on a Pi.
 _MODULES = {
-    "Detector": "runtime.detector",
+    "Detector": "streaming.detector",
     "Event": "events",
     "Microphone": "audio.microphone",
-    "Model": "runtime.model",
+    "Model": "model.model",
     "NetworkStream": "audio.network",
-    "alisten": "listening.asynchronous",
-    "detect": "listening.loop",
-    "listen": "listening.loop",
-    "tag": "listening.tagging",
+    "alisten": "streaming.asynchronous",
+    "detect": "streaming.listening",
+    "listen": "streaming.listening",
+    "tag": "streaming.tagging",
 }
 
 if not TYPE_CHECKING:

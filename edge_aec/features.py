@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_aec.settings import Settings
+from edge_aec.utils.toml import Settings
 
 Floats = NDArray[np.float32]
 SAMPLE_RATE = 16_000

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.errors import ConfigError, suggest
-from edge_aec.settings import Settings, read_toml
+from edge_aec.utils.toml import Settings, read_toml
 
 ASSETS = Path(__file__).with_name("assets")
 MAX_NODES = 2000

@@ -6,8 +6,8 @@ from hypothesis import settings
 from edge_aec import Model
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
-from edge_aec.data import demo
-from edge_aec.data.manifest import read_manifest
+from edge_aec.lab.datasets.manifest import read_manifest
+from edge_aec.synthesis import demo
 from tests.helpers import SHARED
 from tests.projects import make_project
 from tests.rig import microphones, servers

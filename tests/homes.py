@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_aec.data.synthesis import tones
+from edge_aec.synthesis import tones
 
 TUNE, OTHER_TUNE = (660, 880, 740, 1100, 990), (700, 520, 1250, 620, 830)
 NEAR_TUNE = tuple(1.05 * pitch for pitch in TUNE)

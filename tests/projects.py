@@ -3,7 +3,7 @@
 import numpy as np
 import soundfile
 
-from edge_aec.data.synthesis import door, telephone, tones
+from edge_aec.synthesis import door, telephone, tones
 from tests.helpers import run
 
 RECIPE = """

@@ -5,11 +5,11 @@ import sys
 
 import msgspec
 
-from edge_aec.exporting.recipe import ExportRecipe
+from edge_aec.config import Config, read_config
+from edge_aec.lab.exporting.recipe import ExportRecipe
+from edge_aec.lab.training.recipe import Recipe
 from edge_aec.ontology import Node, Tree
-from edge_aec.service.config import Config, read_config
-from edge_aec.settings import keys, read_toml
-from edge_aec.training.recipe import Recipe
+from edge_aec.utils.toml import keys, read_toml
 from tests.helpers import ROOT
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from edge_aec import __version__
-from edge_aec.service.config import read_config
+from edge_aec.config import read_config
 from tests.helpers import ROOT, run
 from tests.rig.microphones import pulse_server
 from tests.rig.servers import Subscriber, http_server

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge_aec import ConfigError
-from edge_aec.evaluation.home_classes import read_classes
+from edge_aec.lab.evaluation.home_classes import read_classes
 from edge_aec.ontology import Tree
 
 DCASE = "alarm blender cat dishes dog electric_shaver frying running_water speech vacuum_cleaner"

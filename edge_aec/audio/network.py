@@ -6,10 +6,10 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import Literal
 
-from edge_aec import urls
 from edge_aec.audio.pcm import check_format
 from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Block
 from edge_aec.errors import AudioError
+from edge_aec.utils import urls
 
 Encoding = Literal["mulaw", "alaw", "s16le"]
 OPEN_SECONDS = 10.0

@@ -28,7 +28,7 @@ def to_s16le(samples: Floats) -> bytes:
     return np.rint(samples * np.float32(32768)).clip(-32768, 32767).astype("<i2").tobytes()
 
 
-class Converter:
+class MonoResampler:
     """Scales, mixes down and resamples. How the input is cut never changes the output."""
 
     def __init__(self, rate: int, channels: int, to_rate: int) -> None:

@@ -18,7 +18,7 @@ class Pipe:
         self.name, self.live, self._raw = name, live, None
         if rate is not None:
             check_format(rate, channels)
-            self._raw = wav.Layout(rate, channels)
+            self._raw = wav.PcmFormat(rate, channels)
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
         return explain_failures(wav.decode(self._chunks(), self._raw))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_aec.audio.pcm import Converter, check_format
+from edge_aec.audio.pcm import MonoResampler, check_format
 from edge_aec.errors import AudioError
 from edge_aec.features import SAMPLE_RATE, Floats
 
@@ -79,7 +79,7 @@ def _converted(source: Source) -> Iterator[Floats]:
     converter = None
     for block in source.blocks(POLL_SECONDS):
         if len(block.samples):
-            converter = converter or Converter(block.rate, 1, SAMPLE_RATE)
+            converter = converter or MonoResampler(block.rate, 1, SAMPLE_RATE)
             yield converter.push(block.samples)
     if converter:
         yield converter.flush()

@@ -38,7 +38,7 @@ class NotPcmWavError(AudioError):
     """Raised before any block, so another decoder can try."""
 
 
-class Layout(NamedTuple):
+class PcmFormat(NamedTuple):
     rate: int
     channels: int
     subtype: str = "PCM_16"
@@ -46,7 +46,7 @@ class Layout(NamedTuple):
     size: float = math.inf  # bytes of samples
 
 
-def decode(chunks: Iterator[bytes], raw: Layout | None = None) -> Generator[Block, None, None]:
+def decode(chunks: Iterator[bytes], raw: PcmFormat | None = None) -> Generator[Block, None, None]:
     """An empty chunk means that nothing has arrived yet. Raises EOFError if the end is missing.
 
     A stream that has no WAV header is taken to be `raw`.
@@ -63,7 +63,7 @@ def decode(chunks: Iterator[bytes], raw: Layout | None = None) -> Generator[Bloc
         raise EOFError
 
 
-def _header(data: bytes, raw: Layout | None) -> tuple[Layout, int] | None:
+def _header(data: bytes, raw: PcmFormat | None) -> tuple[PcmFormat, int] | None:
     """The layout and where the samples start, or None if more bytes are needed."""
     if data[:4] not in (b"RIFF", b"RF64") or data[8:12] != b"WAVE":
         if raw:
@@ -88,17 +88,17 @@ def _header(data: bytes, raw: Layout | None) -> tuple[Layout, int] | None:
     return None
 
 
-def _format(body: bytes) -> Layout:
+def _format(body: bytes) -> PcmFormat:
     tag, channels, rate, _, frame = struct.unpack_from("<HHIIH", body.ljust(14, b"\0"))
     if tag == _EXTENSIBLE:
         tag = int.from_bytes(body[24:26], "little")
     width = frame // channels if channels else 0
     if (tag, width) not in _SUBTYPES:
         raise NotPcmWavError("compressed or damaged WAV; send PCM, or save it to a file first")
-    return Layout(rate, channels, _SUBTYPES[tag, width], width)
+    return PcmFormat(rate, channels, _SUBTYPES[tag, width], width)
 
 
-def _samples(chunks: Iterator[bytes], layout: Layout) -> Generator[Block, None, None]:
+def _samples(chunks: Iterator[bytes], layout: PcmFormat) -> Generator[Block, None, None]:
     frame, left, data = layout.width * layout.channels, layout.size, b""
     for chunk in chunks:
         data += chunk
@@ -111,7 +111,7 @@ def _samples(chunks: Iterator[bytes], layout: Layout) -> Generator[Block, None, 
         raise EOFError
 
 
-def _block(data: bytes, layout: Layout) -> Block:
+def _block(data: bytes, layout: PcmFormat) -> Block:
     if layout.subtype == "PCM_16":  # the usual live case, where each call's cost counts
         samples = np.frombuffer(data, "<i2").reshape(-1, layout.channels) * np.float32(2**-15)
         return Block(samples, layout.rate)

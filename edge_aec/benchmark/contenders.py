@@ -6,12 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from edge_aec.data import yamnet
+from edge_aec.benchmark import yamnet
 from edge_aec.errors import ConfigError, ModelError
 from edge_aec.features import Floats
-from edge_aec.runtime import tflite_backend
-from edge_aec.runtime.detector import Detector
-from edge_aec.runtime.model import BUNDLED, Model
+from edge_aec.model import tflite_backend
+from edge_aec.model.model import BUNDLED, Model
+from edge_aec.streaming.detector import Detector
 
 _CHANGE = 0.25
 _SHORTEST_YAMNET = """

@@ -8,18 +8,18 @@ import numpy as np
 
 from edge_aec import __version__
 from edge_aec.audio import wav
-from edge_aec.benchmark import timing
+from edge_aec.benchmark import timing, yamnet
 from edge_aec.benchmark.board import Board, describe_board
 from edge_aec.benchmark.contenders import Contender, Ours, Yamnet
 from edge_aec.benchmark.process import run_python
-from edge_aec.data import demo, yamnet
 from edge_aec.features import SAMPLE_RATE, Floats
-from edge_aec.runtime.model import Model
+from edge_aec.model.model import Model
+from edge_aec.synthesis import demo
 
 _STARTS = 3
 
 
-class Figures(msgspec.Struct, frozen=True):
+class Measurements(msgspec.Struct, frozen=True):
     name: str
     step_seconds: float
     step_ms: timing.Milliseconds
@@ -31,7 +31,7 @@ class Figures(msgspec.Struct, frozen=True):
     cold_start_seconds: float
 
 
-class Report(msgspec.Struct, frozen=True, kw_only=True):
+class BenchReport(msgspec.Struct, frozen=True, kw_only=True):
     format: int = 1
     version: str = __version__
     board: Board
@@ -39,15 +39,15 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     runtime: str
     model_bytes: int
     stages_ms: dict[str, timing.Milliseconds]
-    contenders: list[Figures]
+    contenders: list[Measurements]
 
 
-def measure(model: Model, path: str | None, peer: Path | None, seconds: float) -> Report:
+def measure(model: Model, path: str | None, peer: Path | None, seconds: float) -> BenchReport:
     """`seconds` is how long each contender runs paced."""
     contenders: list[Contender] = [Ours(model, path)]
     contenders += [Yamnet(peer, hop) for hop in (yamnet.HOP, yamnet.WINDOW) if peer]
     audio = np.tile(demo.scene(), 2)
-    return Report(
+    return BenchReport(
         stages_ms=timing.stages(model, audio),
         contenders=[
             _figures(who, *speed, np.resize(audio, round(seconds * SAMPLE_RATE)))
@@ -60,12 +60,12 @@ def measure(model: Model, path: str | None, peer: Path | None, seconds: float) -
     )
 
 
-def _figures(who: Contender, step: timing.Milliseconds, cost: float, audio: Floats) -> Figures:
+def _figures(who: Contender, step: timing.Milliseconds, cost: float, audio: Floats) -> Measurements:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "second.wav")).write_bytes(wav.encode(audio[:SAMPLE_RATE]))
         start = sorted(run_python(who.program(path)) for _ in range(_STARTS))[_STARTS // 2]
     delays = timing.delays(who)
-    return Figures(
+    return Measurements(
         name=who.name,
         step_seconds=who.hop / SAMPLE_RATE,
         step_ms=step,

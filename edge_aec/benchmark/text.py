@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from edge_aec.benchmark.run import Figures, Report
+from edge_aec.benchmark.run import BenchReport, Measurements
 from edge_aec.benchmark.timing import KNOCKS, Milliseconds
 
 _ABOUT_YAMNET = "YAMNet does not name these knocks; its delay is to the first change in any score."
 
 
-def render(report: Report) -> str:
+def render(report: BenchReport) -> str:
     board, ours = report.board, report.contenders[0]
     throttling = None if board.throttling is None else ", ".join(board.throttling) or "none"
     facts = {
@@ -21,7 +21,7 @@ def render(report: Report) -> str:
         "Throttling": throttling,
         "Model": f"{report.model_bytes:,} bytes, on {report.runtime}",
     }
-    measures: dict[str, Callable[[Figures], str]] = {
+    measures: dict[str, Callable[[Measurements], str]] = {
         "Step, ms: p50 / p95 / p99": lambda x: _three(x.step_ms),
         "Real-time factor": lambda x: f"{x.real_time_factor:.5f}",
         "CPU, as a multiple of edge-aec's": lambda x: (

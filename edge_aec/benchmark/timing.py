@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from edge_aec.benchmark.contenders import Contender
-from edge_aec.data.synthesis import door, tones
 from edge_aec.features import SAMPLE_RATE, Floats
-from edge_aec.runtime.detector import Detector
-from edge_aec.runtime.model import Model
+from edge_aec.model.model import Model
+from edge_aec.streaming.detector import Detector
+from edge_aec.synthesis import door, tones
 
 KNOCKS = 30
 _ROUNDS = 5

@@ -26,9 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edge_aec.cli.inputs import for_each_file
-    from edge_aec.listening.loop import follow
-    from edge_aec.runtime.model import Model
+    from edge_aec.model.model import Model
     from edge_aec.service.sources import selection_of
+    from edge_aec.streaming.listening import follow
 
     config = setup.config(options)
     options.jobs = config.board.jobs

@@ -9,8 +9,8 @@ from edge_aec.cli import options as shared
 from edge_aec.errors import ConfigError
 
 if TYPE_CHECKING:
-    from edge_aec.evaluation.results import Results
-    from edge_aec.runtime.model import Model
+    from edge_aec.lab.evaluation.results import Results
+    from edge_aec.model.model import Model
 
 _NAMED = 10  # skipped files that are logged; JSON and HTML list them all
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with shared.needs_extra("eval"):
-        from edge_aec.evaluation import page
-        from edge_aec.evaluation.run import choose_clips, evaluate
+        from edge_aec.lab.evaluation import page
+        from edge_aec.lab.evaluation.run import choose_clips, evaluate
 
     if options.html and not options.html.parent.is_dir():
         raise ConfigError(f"{options.html.parent}: no such folder for the report; make it first")
@@ -58,7 +58,7 @@ def _load(options: argparse.Namespace) -> "Model":
     """A training run is scored in float, without an export."""
     if options.model and ((path := Path(options.model)).is_dir() or path.suffix == ".pt"):
         with shared.needs_extra("export"):
-            from edge_aec.exporting.run import float_model
+            from edge_aec.lab.exporting.run import float_model
 
         return float_model(path)
     return shared.load_model(options)

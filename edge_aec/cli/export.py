@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with needs_extra("export"):
-        from edge_aec.exporting.run import export
+        from edge_aec.lab.exporting.run import export
 
         export(options.checkpoint, options.out, options.recipe, options.data)
     print(*options.out, sep="\n")

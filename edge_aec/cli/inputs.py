@@ -11,10 +11,10 @@ from typing import TypeVar
 from edge_aec.audio.files import audio_under
 from edge_aec.audio.source import Source
 from edge_aec.cli.parallel import in_order
+from edge_aec.config import BoardConfig, SourceConfig
 from edge_aec.errors import AudioError, ConfigError
-from edge_aec.service.config import Board, SourceConfig
 from edge_aec.service.sources import make_source
-from edge_aec.urls import is_url
+from edge_aec.utils.urls import is_url
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def for_each_file(
 
     def open_input(path: str) -> Source:
         described = SourceConfig(input=path, rate=options.rate, channels=options.channels)
-        return make_source(described, Board(), live=False)
+        return make_source(described, BoardConfig(), live=False)
 
     failed, paths = False, list[str]()
     for name in options.files:

@@ -10,12 +10,12 @@ from edge_aec.cli import options as shared
 from edge_aec.cli import setup
 from edge_aec.cli.formats import Writer, make_writer
 from edge_aec.cli.signals import stop_on_signal
-from edge_aec.urls import is_url
+from edge_aec.utils.urls import is_url
 
 if TYPE_CHECKING:
     from edge_aec.audio.source import Source
-    from edge_aec.runtime.model import Model
-    from edge_aec.service.config import Config
+    from edge_aec.config import Config
+    from edge_aec.model.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     stop = stop_on_signal()
 
-    from edge_aec.listening.loop import check_duration
-    from edge_aec.runtime.model import Model
+    from edge_aec.model.model import Model
+    from edge_aec.streaming.listening import check_duration
 
     check_duration(options.duration)
     config = setup.config(options)
@@ -59,10 +59,10 @@ def run(options: argparse.Namespace) -> int:
         _listen(options, config, model, source, write, stop)
         return 0
 
-    from edge_aec.service.assembly import assemble
-    from edge_aec.service.sink import Printer
+    from edge_aec.service.assembly import build_daemon
+    from edge_aec.service.sinks.base import StdoutSink
 
-    with assemble(config, model, printer := Printer(write), source) as daemon:
+    with build_daemon(config, model, printer := StdoutSink(write), source) as daemon:
         code = daemon.run(stop, options.duration)
     if printer.failure:
         raise printer.failure
@@ -79,8 +79,8 @@ def _listen(
 ) -> None:
     """In the foreground: one source, whose failure ends the command."""
     from edge_aec.cli.status import StatusLine
-    from edge_aec.listening.loop import follow
     from edge_aec.service.sources import selection_of
+    from edge_aec.streaming.listening import follow
 
     status = StatusLine()
     with closing(follow(source, model, options.duration, stop, selection_of(config))) as moments:

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from edge_aec import __version__
 from edge_aec.errors import AudioError, EdgeAecError
-from edge_aec.urls import scrub
+from edge_aec.utils.urls import scrub
 
 COMMANDS = (
     "listen",

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from edge_aec.errors import ConfigError
 
 if TYPE_CHECKING:
-    from edge_aec.runtime.model import Model
-    from edge_aec.runtime.selection import Selection
+    from edge_aec.model.model import Model
+    from edge_aec.streaming.selection import Selection
 
 
 def add_format(parser: argparse.ArgumentParser, more: Sequence[str] = ()) -> None:
@@ -33,7 +33,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 
 def load_model(options: argparse.Namespace) -> "Model":
-    from edge_aec.runtime.model import Model
+    from edge_aec.model.model import Model
 
     return Model.load(options.model, backend=options.backend)
 

@@ -41,8 +41,8 @@ def run(options: argparse.Namespace) -> int:
 
     from edge_aec.history import database, render
     from edge_aec.history.clock import midnight
-    from edge_aec.history.diary import read_diary
-    from edge_aec.service.storage import history_file
+    from edge_aec.history.report import read_diary
+    from edge_aec.service.state import history_file
 
     if not 0 <= options.pause <= 86_400:
         raise ConfigError(f"the pause is {options.pause}; give 0 to 86400 seconds")

@@ -9,7 +9,7 @@ from edge_aec.errors import ConfigError
 
 if TYPE_CHECKING:
     from edge_aec.audio.source import Source
-    from edge_aec.service.config import Config
+    from edge_aec.config import Config
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,7 @@ def add_mqtt(parser: argparse.ArgumentParser) -> None:
 def config(options: argparse.Namespace) -> "Config":
     from msgspec.structs import replace
 
-    from edge_aec.service.config import HistoryConfig, WebConfig, read_config
+    from edge_aec.config import HistoryConfig, WebConfig, read_config
 
     def given(**names: str) -> dict[str, Any]:
         values = {key: getattr(options, name, None) for key, name in names.items()}
@@ -73,11 +73,11 @@ def config(options: argparse.Namespace) -> "Config":
 
 def only_source(options: argparse.Namespace, config: "Config") -> "Source | None":
     """The source that the command line means, or None for those of the configuration."""
-    from edge_aec.service.config import SourceConfig
+    from edge_aec.config import SourceConfig
     from edge_aec.service.sources import make_source
 
     if options.demo:
-        from edge_aec.data.demo import Demo
+        from edge_aec.synthesis.demo import Demo
 
         return Demo()
     if config.sources and (options.device, options.input, options.channel) == (None,) * 3:

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edge_aec.cli.inputs import for_each_file
-    from edge_aec.listening.tagging import tag
+    from edge_aec.streaming.tagging import tag
 
     model = shared.load_model(options)
 

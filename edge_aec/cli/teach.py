@@ -12,10 +12,10 @@ from edge_aec.errors import AudioError, ConfigError, printable
 
 if TYPE_CHECKING:
     from edge_aec.features import Floats
-    from edge_aec.lessons import Example
-    from edge_aec.runtime.model import Backend, Model
+    from edge_aec.fewshot.format import Example
+    from edge_aec.model.model import BackendName, Model
 
-_BACKENDS: dict[str, "Backend"] = {".tflite": "tflite", ".onnx": "onnx"}
+_BACKENDS: dict[str, "BackendName"] = {".tflite": "tflite", ".onnx": "onnx"}
 _MOST_BACKGROUND_STEPS = 8 * 22_500  # 8 hours
 log = logging.getLogger(__name__)
 
@@ -46,10 +46,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from edge_aec.atomic import write_whole
+    from edge_aec.fewshot import enrolment
+    from edge_aec.model.model import Model
     from edge_aec.ontology import slug
-    from edge_aec.runtime.model import Model
-    from edge_aec.teaching import course
+    from edge_aec.utils.files import write_whole
 
     if (options.name is None) != any((options.list, options.remove, options.again)):
         raise ConfigError("give either a NAME with its examples, or --list, --remove or --again")
@@ -74,19 +74,19 @@ def run(options: argparse.Namespace) -> int:
         )
 
     if options.remove:
-        model = course.forget(model, options.remove)
+        model = enrolment.forget(model, options.remove)
     elif options.again:
-        model = course.teach_again(Model.load(options.again), model, _background(model, options))
+        model = enrolment.teach_again(Model.load(options.again), model, _background(model, options))
     else:
-        course.describe_sound(
+        enrolment.describe_sound(
             model, options.name, options.parent, bool(options.files or options.record)
         )
         examples, counter = _examples(options.files), _examples(options.counter)
         recorded = _background(model, options)
         examples += _record(options)
-        model = course.teach(model, options.name, examples, counter, options.parent, recorded)
-    before = course.sounds_of(there) if there else {}
-    if lost := before.keys() - course.sounds_of(model).keys() - {slug(options.remove or "")}:
+        model = enrolment.teach(model, options.name, examples, counter, options.parent, recorded)
+    before = enrolment.sounds_of(there) if there else {}
+    if lost := before.keys() - enrolment.sounds_of(model).keys() - {slug(options.remove or "")}:
         raise ConfigError(
             f"{out} would lose {', '.join(sorted(lost))}; leave out --model to add to it"
         )
@@ -107,8 +107,8 @@ def _paths(names: list[str]) -> Iterator[str]:
 
 def _examples(names: list[str]) -> list["Example"]:
     from edge_aec.audio.files import AudioFile
-    from edge_aec.teaching.course import MOST_EXAMPLES
-    from edge_aec.teaching.examples import read_example
+    from edge_aec.fewshot.enrolment import MOST_EXAMPLES
+    from edge_aec.fewshot.examples import read_example
 
     if len(paths := list(_paths(names))) > MOST_EXAMPLES:
         raise ConfigError(f"{len(paths)} examples are too many; give {MOST_EXAMPLES} at most")
@@ -118,7 +118,7 @@ def _examples(names: list[str]) -> list["Example"]:
 def _background(model: "Model", options: argparse.Namespace) -> "Floats | None":
     from edge_aec.audio.files import AudioFile
     from edge_aec.audio.source import read_parts
-    from edge_aec.teaching.background import embed
+    from edge_aec.fewshot.background import embed
 
     def parts() -> Iterator["Floats"]:
         steps = 0
@@ -140,8 +140,8 @@ def _record(options: argparse.Namespace) -> list["Example"]:
     from edge_aec.audio.microphone import Microphone
     from edge_aec.audio.source import read_parts
     from edge_aec.features import SAMPLE_RATE
-    from edge_aec.teaching.course import MOST_EXAMPLES
-    from edge_aec.teaching.examples import cut_example
+    from edge_aec.fewshot.enrolment import MOST_EXAMPLES
+    from edge_aec.fewshot.examples import cut_example
 
     if options.record is None:
         return []
@@ -167,7 +167,7 @@ def _record(options: argparse.Namespace) -> list["Example"]:
 
 
 def _list(model: "Model", style: str) -> None:
-    from edge_aec.teaching.course import sounds_of
+    from edge_aec.fewshot.enrolment import sounds_of
 
     for sound in sounds_of(model).values():
         counts = {"examples": len(sound.examples), "counter_examples": len(sound.counter_examples)}

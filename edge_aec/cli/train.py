@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     if options.max_steps is not None and options.max_steps < 1:
         raise ConfigError(f"--max-steps is {options.max_steps}; give 1 or more")
     with needs_extra("train"):
-        from edge_aec.training.run import train
+        from edge_aec.lab.training.run import train
 
         checkpoint = train(
             options.recipe,
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
             unlabelled=options.unlabelled,
             changes=options.set,
             teacher=options.teacher,
-            cache=options.cache,
+            cache_dir=options.cache,
             init=options.init,
             max_steps=options.max_steps,
         )

@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Span:
+class CoverageSpan:
     """A time in which a source was listened to for these sounds. The gaps lie between spans."""
 
     source: str
@@ -34,7 +34,7 @@ class Span:
 def write(
     connection: sqlite3.Connection,
     entries: Iterable[Entry],
-    spans: Iterable[Span],
+    spans: Iterable[CoverageSpan],
     clips: Iterable[tuple[Key, bytes]] = (),
 ) -> None:
     """All or nothing. A row that is there already is brought up to date."""

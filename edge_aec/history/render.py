@@ -10,13 +10,13 @@ import numpy as np
 from edge_aec.errors import is_formula, printable
 from edge_aec.history import tables
 from edge_aec.history.clock import Clock
-from edge_aec.history.diary import Chapter, Diary
+from edge_aec.history.report import LabelReport, Report
 from edge_aec.ontology import ASSETS
 
 _COLUMNS = "record,source,label,sound,start,end,events,episodes,heard_seconds,listening_seconds"
 
 
-def as_text(diary: Diary, zone: str) -> Iterator[str]:
+def as_text(diary: Report, zone: str) -> Iterator[str]:
     yield from ("Sound diary", *tables.preface(diary, zone))
     for chapter in diary.chapters:
         title = printable(f"{chapter.name}, at {chapter.source}")
@@ -28,7 +28,7 @@ def as_text(diary: Diary, zone: str) -> Iterator[str]:
             yield "\n".join(["", table.title, *lines, *[f"  {table.note}"] * bool(table.note)])
 
 
-def as_csv(diary: Diary, _zone: str) -> Iterator[str]:
+def as_csv(diary: Report, _zone: str) -> Iterator[str]:
     yield _COLUMNS
     for chapter in diary.chapters:
         names = chapter.source, chapter.label or "", chapter.name
@@ -58,7 +58,7 @@ def _texts(values: np.ndarray, divisor: int) -> list[str]:
     return np.array(words, object)[places].tolist()
 
 
-def as_page(diary: Diary, zone: str) -> Iterator[str]:
+def as_page(diary: Report, zone: str) -> Iterator[str]:
     yield '<!doctype html><html lang="en"><meta charset="utf-8"><title>Sound diary</title>'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
     yield f"<style>{(ASSETS / 'diary.css').read_text()}</style><h1>Sound diary</h1>"
@@ -76,7 +76,7 @@ def as_page(diary: Diary, zone: str) -> Iterator[str]:
         yield "</section>"
 
 
-def _calendar(clock: Clock, chapter: Chapter) -> str:
+def _calendar(clock: Clock, chapter: LabelReport) -> str:
     hours, days = chapter.hours, chapter.days
     cells = 24 * (days.start.searchsorted(hours.start, "right") - 1) + clock.hour_of_day(
         hours.start

@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_aec.history.clock import DAY, Clock, Times
-from edge_aec.history.diary import Chapter, Diary
+from edge_aec.history.report import LabelReport, Report
 
 MOST_ROWS = 5000  # of episodes or gaps; a longer list is for a spreadsheet
 _WEEK = "Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: list[tuple[str, ...]]
     note: str = ""
 
 
-def preface(diary: Diary, zone: str) -> list[str]:
+def preface(diary: Report, zone: str) -> list[str]:
     first, last = moments(diary.clock, np.array([diary.first, diary.last]))
     return [
         f"From {first} to {last}. Times are {zone}, with their offset from UTC.",
@@ -30,7 +30,7 @@ def preface(diary: Diary, zone: str) -> list[str]:
     ]
 
 
-def summary(diary: Diary, chapter: Chapter) -> str:
+def summary(diary: Report, chapter: LabelReport) -> str:
     days = chapter.days
     heard, listened = lengths(np.array([days.heard.sum(), days.listened.sum()]))
     share = np.floor(1000 * days.listened.sum() / (diary.last - diary.first)) / 10
@@ -40,18 +40,18 @@ def summary(diary: Diary, chapter: Chapter) -> str:
     )
 
 
-def tables(clock: Clock, chapter: Chapter) -> Iterator[Table]:
+def tables(clock: Clock, chapter: LabelReport) -> Iterator[ReportTable]:
     days, hours = chapter.days, chapter.hours
     header = "Episodes", "Events", "Heard for", "Not listening"
     columns = days.episodes, days.events, days.heard, days.end - days.start - days.listened
-    yield Table("By day", ("Day", *header), _rows(dates(clock, days.start), *columns))
+    yield ReportTable("By day", ("Day", *header), _rows(dates(clock, days.start), *columns))
     of_day = clock.hour_of_day(hours.start)
     columns = hours.episodes, hours.events, hours.heard, hours.end - hours.start - hours.listened
     sums = (np.bincount(of_day, column, 24).astype(np.int64) for column in columns)
     names = [f"{hour:02}:00-{hour:02}:59" for hour in range(24)]
     shown = np.isin(range(24), of_day)
     rows = [row for row, within in zip(_rows(names, *sums), shown, strict=True) if within]
-    yield Table("By hour of the day", ("Hour", *header), rows)
+    yield ReportTable("By hour of the day", ("Hour", *header), rows)
     for title, whole in ("Episodes", chapter.episodes), ("Not listening", chapter.gaps):
         part = whole.where(np.arange(len(whole.start)) < MOST_ROWS)
         cells = {"From": moments(clock, part.start), "To": moments(clock, part.end)}
@@ -64,7 +64,7 @@ def tables(clock: Clock, chapter: Chapter) -> Iterator[Table]:
         more = len(whole.start) - len(part.start)
         note = f"{more:,} more are left out: choose a shorter period, or CSV." if more else ""
         rows = list(zip(*cells.values(), strict=True))
-        yield Table(title, list(cells), rows, note if rows else "None.")
+        yield ReportTable(title, list(cells), rows, note if rows else "None.")
 
 
 def dates(clock: Clock, times: Times) -> list[str]:

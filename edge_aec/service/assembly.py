@@ -12,18 +12,18 @@ from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.network import NetworkStream
 from edge_aec.audio.source import Source
+from edge_aec.config import Config, SourceConfig
 from edge_aec.errors import ConfigError, printable
+from edge_aec.model.model import BUNDLED, Model
 from edge_aec.ontology import slug
-from edge_aec.runtime.model import BUNDLED, Model
-from edge_aec.service import storage
-from edge_aec.service.config import Config, SourceConfig
-from edge_aec.service.controls import Controls
+from edge_aec.service import state
 from edge_aec.service.daemon import Daemon
-from edge_aec.service.ear import Ear
-from edge_aec.service.journal import Journal
-from edge_aec.service.sink import Sink
+from edge_aec.service.open_events import OpenEventStore
+from edge_aec.service.overrides import OverrideStore
+from edge_aec.service.sinks.base import Sink
+from edge_aec.service.source_settings import SourceSettings
+from edge_aec.service.source_worker import SourceWorker
 from edge_aec.service.sources import make_source, selection_of
-from edge_aec.service.tuning import Tuning
 
 ONLY = "main"  # the key of a source that the command line gave
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def with_taught(config: Config) -> Config:
     """What the web page has taught the bundled model takes that model's place."""
-    if config.model or not os.path.exists(path := storage.taught_file(config)):
+    if config.model or not os.path.exists(path := state.taught_file(config)):
         return config
     log.info("using %s, which the web page taught", path)
     if (taught := Model.load(path)).exported != BUNDLED[taught.backend].read_bytes():
@@ -42,20 +42,22 @@ def with_taught(config: Config) -> Config:
 
 
 @contextmanager
-def assemble(config: Config, model: Model, output: Sink, only: Source | None) -> Iterator[Daemon]:
+def build_daemon(
+    config: Config, model: Model, output: Sink, only: Source | None
+) -> Iterator[Daemon]:
     """`only` is a source from the command line, which stands in for the configured ones."""
-    name = config.name or storage.default_name(only.name if only else "")
-    folder = storage.state_folder(config.state_folder) / slug(name)
+    name = config.name or state.default_name(only.name if only else "")
+    folder = state.state_folder(config.state_folder) / slug(name)
     # With nothing to control it from, it stores nothing, and any number of it can run.
-    controls = Controls(folder / "controls.json" if config.is_service else None)
+    controls = OverrideStore(folder / "controls.json" if config.is_service else None)
 
-    def ear(name: str, key: str, source: Source, own: SourceConfig) -> Ear:
-        tuning = Tuning(key, model, selection_of(config, own), controls)
+    def ear(name: str, key: str, source: Source, own: SourceConfig) -> SourceWorker:
+        tuning = SourceSettings(key, model, selection_of(config, own), controls)
         if muted := [x for x in tuning.current().labels if x not in tuning.current().audible]:
             log.warning("%s: still muted from before: %s", printable(name), ", ".join(muted))
         reopens = isinstance(source, Microphone | NetworkStream)
         source = IsolatedMicrophone(source) if isinstance(source, Microphone) else source
-        return Ear(name, source, tuning, reopens, own.silence_seconds)
+        return SourceWorker(name, source, tuning, reopens, own.silence_seconds)
 
     ears = []
     if only:
@@ -70,50 +72,52 @@ def assemble(config: Config, model: Model, output: Sink, only: Source | None) ->
         _check_apart(config)
 
     with ExitStack() as stack:
-        sinks = list(_senders(config, slug(name), ears))
-        if config.is_service and (lock := storage.claim(folder)):
+        sinks = list(_network_sinks(config, slug(name), ears))
+        if config.is_service and (lock := state.claim(folder)):
             stack.enter_context(lock)
-            journal = Journal(folder / "open.json")
+            journal = OpenEventStore(folder / "open.json")
             for sink in sinks:
                 sink.backlog.add(journal.orphans)
             sinks += [journal] if sinks else []
-        sinks += _keepers(config, model, ears, sinks)
+        sinks += _local_sinks(config, model, ears, sinks)
         yield Daemon(ears, [output, *sinks], must_open=bool(only) and not config.is_service)
 
 
-def _senders(config: Config, node: str, ears: list[Ear]) -> Iterator[Sink]:
+def _network_sinks(config: Config, node: str, ears: list[SourceWorker]) -> Iterator[Sink]:
     if config.mqtt.url is not None:
-        from edge_aec.service.mqtt.bridge import Bridge
+        from edge_aec.service.sinks.mqtt.sink import MqttSink
 
-        yield Bridge(config.mqtt, node, ears)
+        yield MqttSink(config.mqtt, node, ears)
     if config.webhooks:
-        from edge_aec.service.webhook import Webhook
+        from edge_aec.service.sinks.webhook import WebhookSink
 
-        yield from map(Webhook, config.webhooks)
+        yield from map(WebhookSink, config.webhooks)
 
 
-def _keepers(config: Config, model: Model, ears: list[Ear], others: list[Sink]) -> list[Sink]:
+def _local_sinks(
+    config: Config, model: Model, ears: list[SourceWorker], others: list[Sink]
+) -> list[Sink]:
     """The history and the web page."""
     sinks: list[Sink] = []
     clips, history = [], None
     if config.history:
-        from edge_aec.service.recorder import Recorder
+        from edge_aec.service.sinks.history import HistorySink
 
         if not all(ear.live for ear in ears):
             raise ConfigError(
                 "a file has no time of day, so it has no history; use `detect --format csv`"
             )
         model.tree.mask(clips := [label.lower() for label in config.history.clips])
-        history = storage.history_file(config)
-        sinks.append(Recorder(history, replace(config.history, clips=clips), ears))
+        history = state.history_file(config)
+        sinks.append(HistorySink(history, replace(config.history, clips=clips), ears))
     for ear in ears if clips or config.web else ():
         ear.keep_audio()
     if config.web:
-        from edge_aec.service.web.site import Site
-        from edge_aec.service.web.timeline import Timeline
+        from edge_aec.service.sinks.web.app import WebApp
+        from edge_aec.service.sinks.web.timeline import Timeline
 
         timeline = Timeline(ears, history, clips)
-        sinks.append(Site(config.web, ears, others + sinks, timeline, storage.taught_file(config)))
+        sinks.append(WebApp(config.web, ears, others + sinks, timeline, state.taught_file(config)))
     return sinks
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from edge_aec.events import Event
 from edge_aec.service import systemd
-from edge_aec.service.ear import Ear
-from edge_aec.service.sink import Printer, Sink
+from edge_aec.service.sinks.base import Sink, StdoutSink
+from edge_aec.service.source_worker import SourceWorker
 
 _TICK_SECONDS = 2
 HUNG_SECONDS = 30
@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 class Daemon:
     """With `must_open`, a source that fails before it is ever heard is not tried again."""
 
-    def __init__(self, ears: Sequence[Ear], sinks: Sequence[Sink], must_open: bool = False) -> None:
+    def __init__(
+        self, ears: Sequence[SourceWorker], sinks: Sequence[Sink], must_open: bool = False
+    ) -> None:
         self.ears, self.sinks, self._must_open = ears, sinks, must_open
         self._crashed, self._overflowing = False, set[str]()
         for ear in ears:
@@ -33,7 +35,7 @@ class Daemon:
     def run(self, stop: threading.Event, duration: float | None = None) -> int:
         """The exit code. It ends when `stop` is set, or when no source has more to give."""
 
-        def listen(ear: Ear) -> None:
+        def listen(ear: SourceWorker) -> None:
             try:
                 ear.run(stop, duration, self._must_open)
             except BaseException:
@@ -74,7 +76,7 @@ class Daemon:
             if sink.backlog.dropped and sink.name not in self._overflowing:
                 self._overflowing.add(sink.name)
                 log.warning("%s: it is too far behind, so its oldest events are dropped", sink.name)
-        unread = all(isinstance(sink, Printer) and sink.failure for sink in self.sinks)
+        unread = all(isinstance(sink, StdoutSink) and sink.failure for sink in self.sinks)
         return not (self._crashed or unread)
 
 

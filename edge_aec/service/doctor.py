@@ -15,12 +15,12 @@ from edge_aec.audio import devices
 from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.source import POLL_SECONDS, Source
-from edge_aec.data import demo
+from edge_aec.config import Config, MqttConfig
 from edge_aec.errors import AudioError, EdgeAecError
-from edge_aec.runtime.detector import Detector
-from edge_aec.runtime.model import Model
-from edge_aec.service.config import Config, MqttConfig
+from edge_aec.model.model import Model
 from edge_aec.service.sources import make_source, selection_of
+from edge_aec.streaming.detector import Detector
+from edge_aec.synthesis import demo
 
 DEV_SND = Path("/dev/snd")
 _LISTEN_SECONDS, _WAIT_SECONDS = 2, 12
@@ -114,7 +114,7 @@ def _source(name: str, source: Source) -> Iterator[Finding]:
 
 
 def _broker(config: MqttConfig) -> str:
-    from edge_aec.service.mqtt import client as clients
+    from edge_aec.service.sinks.mqtt import client as clients
 
     client, name = clients.make_client(config, f"edge-aec-doctor-{os.getpid()}")
     faults = queue.Queue[str | None]()

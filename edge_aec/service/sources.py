@@ -4,13 +4,13 @@ from pathlib import Path
 
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import Source
+from edge_aec.config import BoardConfig, SelectionConfig, SourceConfig, read_secret
 from edge_aec.errors import ConfigError
-from edge_aec.runtime.selection import Selection
-from edge_aec.service.config import Board, Choice, SourceConfig, read_secret
-from edge_aec.urls import is_url
+from edge_aec.streaming.selection import Selection
+from edge_aec.utils.urls import is_url
 
 
-def make_source(source: SourceConfig, board: Board, live: bool = True) -> Source:
+def make_source(source: SourceConfig, board: BoardConfig, live: bool = True) -> Source:
     """`live` says whether a pipe's audio is happening now. Nothing is opened yet."""
     if is_url(str(source.device)):
         raise ConfigError("a URL is no device; give it as the input")
@@ -40,7 +40,7 @@ def make_source(source: SourceConfig, board: Board, live: bool = True) -> Source
     return AudioFile(source.input)
 
 
-def selection_of(*choices: Choice) -> Selection:
+def selection_of(*choices: SelectionConfig) -> Selection:
     """A later choice wins."""
     selection = Selection(labels=None, thresholds={}, sensitivity=0.5)
     for choice in choices:

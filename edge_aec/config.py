@@ -1,0 +1,134 @@
+"""The configuration file, as records. docs/configuration.md lists every key."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from edge_aec.errors import ConfigError
+from edge_aec.utils.toml import Settings, convert, load_toml
+from edge_aec.utils.urls import is_url
+
+MAX_SOURCES = 256
+Share = Annotated[float, Meta(gt=0, lt=1)]
+Text = Annotated[str, Meta(min_length=1, max_length=4096)]
+Topic = Annotated[str, Meta(pattern=r"^[\w-]+(/[\w-]+)*\Z", max_length=200)]
+
+
+class SelectionConfig(Settings, frozen=True):
+    """Which sounds to report. A source's own choice wins over the common one."""
+
+    labels: Annotated[list[str], Meta(min_length=1)] | None = None
+    sensitivity: Share | None = None
+    thresholds: dict[str, Any] = {}  # `select` checks the values, and names the sound
+
+
+class SourceConfig(SelectionConfig, frozen=True):
+    device: str | int | None = None
+    channel: Annotated[int, Meta(ge=1)] | None = None
+    input: Text | None = None
+    rate: int | None = None
+    channels: int = 1
+    encoding: Literal["mulaw", "alaw", "s16le"] | None = None
+    password_file: Text | None = None
+    verify: bool = True
+    silence_seconds: Annotated[float, Meta(ge=0)] = 10.0
+
+    def __post_init__(self) -> None:
+        if self.input is not None and (self.device, self.channel) != (None, None):
+            raise ValueError("`device` and `channel` are for a microphone, so not for an `input`")
+
+
+class BoardConfig(Settings, frozen=True):
+    """What the profiles in firmware_configs/ set."""
+
+    wake_seconds: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    buffer_seconds: Annotated[float, Meta(ge=2, le=600)] = 10.0
+    jobs: Annotated[int, Meta(ge=1, le=256)] | None = None
+
+
+class MqttConfig(Settings, frozen=True):
+    url: Text | None = None
+    password_file: Text | None = None
+    ca_file: Text | None = None
+    cert_file: Text | None = None
+    key_file: Text | None = None
+    prefix: Topic = "edge-aec"
+    discovery_prefix: Topic = "homeassistant"
+
+
+class HistoryConfig(Settings, frozen=True):
+    file: Text | None = None
+    days: Annotated[float, Meta(gt=0, le=36_500)] = 400
+    megabytes: Annotated[float, Meta(ge=1, le=1e6)] = 500
+    clips: list[str] = []
+
+
+class WebConfig(Settings, frozen=True):
+    address: str = ""
+    token_file: Text | None = None
+    hosts: list[str] = []
+
+
+class Config(SelectionConfig, frozen=True):
+    format: int = 1
+    name: Text | None = None
+    model: Text | None = None
+    backend: Literal["tflite", "onnx"] | None = None
+    state_folder: Text | None = None
+    webhooks: list[str] = []
+    sources: Annotated[dict[str, SourceConfig], Meta(max_length=MAX_SOURCES)] = {}
+    board: BoardConfig = BoardConfig()
+    mqtt: MqttConfig = MqttConfig()
+    history: HistoryConfig | None = None  # an empty table switches these two on
+    web: WebConfig | None = None
+
+    @property
+    def is_service(self) -> bool:
+        """Whether events go anywhere but stdout."""
+        return self.mqtt.url is not None or bool(self.webhooks or self.history or self.web)
+
+
+def read_config(paths: Sequence[Path]) -> Config:
+    """A later file's keys win."""
+    merged: dict[str, Any] = {}
+    for path in paths:
+        merged = _over(merged, _anchored(load_toml(path), path.parent))
+        sources = merged.get("sources")
+        for name, source in sources.items() if isinstance(sources, dict) else ():
+            convert(source, SourceConfig, f"{path}: [sources.{name}]")
+        convert(merged, Config, path)  # so that a mistake names its file
+    return convert(merged, Config, "the configuration")
+
+
+def read_secret(path: str | None, variable: str = "") -> str | None:
+    """From a file or, without one, from the environment."""
+    if path is None:
+        return os.environ.get(variable) or None
+    try:
+        return Path(path).read_text("utf-8-sig").strip("\r\n")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}; check the secret's path") from error
+    except UnicodeError:
+        raise ConfigError(f"{path}: not UTF-8; save the secret as plain text") from None
+
+
+def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Paths in a file are relative to that file."""
+
+    def value(key: str, old: Any) -> Any:
+        if isinstance(old, dict):
+            return _anchored(old, folder)
+        is_path = key in ("model", "input", "file") or key.endswith(("_file", "_folder"))
+        if is_path and isinstance(old, str) and old not in ("", "-") and not is_url(old):
+            return os.path.join(folder, os.path.expanduser(old))
+        return old
+
+    return {key: value(key, old) for key, old in table.items()}
+
+
+def _over(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    tables = [k for k in new if isinstance(new[k], dict) and isinstance(old.get(k), dict)]
+    return old | new | {key: _over(old[key], new[key]) for key in tables}

@@ -1,0 +1,1 @@
+"""Turns scores into events: the decoder and the alarm patterns."""

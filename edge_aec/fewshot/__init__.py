@@ -1,0 +1,1 @@
+"""Taught sounds: their stored format, scorer and enrolment."""

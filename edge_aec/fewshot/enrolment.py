@@ -1,0 +1,119 @@
+"""Changes what a model has been taught. Each function gives a new model and writes nothing."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from edge_aec.errors import ConfigError, suggest
+from edge_aec.features import Floats
+from edge_aec.fewshot.background import background_for
+from edge_aec.fewshot.format import BackgroundStats, CustomClass, CustomClasses, Example, attach
+from edge_aec.fewshot.prototypes import PrototypeFitter
+from edge_aec.model.model import MAX_BYTES, Model
+from edge_aec.ontology import slug
+from edge_aec.streaming.selection import ALL
+
+FEWEST_EXAMPLES, MOST_EXAMPLES, MOST_SOUNDS, LONGEST_NAME = 3, 50, 100, 64
+LIFE_SAFETY = ("smoke_alarm", "fire_alarm", "co_alarm")
+
+
+def sounds_of(model: Model) -> dict[str, CustomClass]:
+    return {sound.label: sound for sound in (model.taught.lessons.sounds if model.taught else ())}
+
+
+def describe_sound(model: Model, name: str, parent: str | None, has_examples: bool) -> CustomClass:
+    """The sound that a name means, before any new example. Raises if it cannot be taught."""
+    if not (0 < len(name := name.strip()) <= LONGEST_NAME and name.isprintable()):
+        raise ConfigError(f"a sound's name needs 1 to {LONGEST_NAME} printable characters")
+    label, tree = slug(name), model.tree
+    sound = sounds_of(model).get(label) or CustomClass(
+        label, tree.name(label) if label in tree.paths else name
+    )
+    if label == ALL or (label in tree.paths and not sound.examples and (has_examples or parent)):
+        raise ConfigError(f"{label} is built in; give yours another name, with the parent {label}")
+    if not has_examples and label not in tree.paths:
+        hint = suggest(label, tree.labels)
+        raise ConfigError(
+            f"no sound is called {label!r} yet{hint}; give {FEWEST_EXAMPLES} to 5 examples"
+        )
+    if not has_examples and any(label in tree.paths.get(alarm, ()) for alarm in LIFE_SAFETY):
+        fix = "raise its threshold if you must"
+        raise ConfigError(
+            f"{label} takes no counter-examples: one could silence a real alarm; {fix}"
+        )
+    if parent is not None:
+        tree.index(parent := slug(parent))
+        if label in tree.paths[parent]:
+            raise ConfigError(f"{label} cannot lie under itself; choose another parent")
+        sound = replace(sound, parent=parent)
+    return sound
+
+
+def teach(
+    model: Model,
+    name: str,
+    examples: Sequence[Example],
+    counter_examples: Sequence[Example] = (),
+    parent: str | None = None,
+    recorded: Floats | None = None,
+) -> Model:
+    """A sound that was taught before keeps its earlier examples."""
+    sound = describe_sound(model, name, parent, bool(examples))
+    sound = replace(
+        sound,
+        examples=_distinct(*sound.examples, *examples),
+        counter_examples=_distinct(*sound.counter_examples, *counter_examples),
+    )
+    if not (sound.examples or sound.counter_examples):
+        raise ConfigError(f"{sound.label} is built in; give what was mistaken for it with --not")
+    if 0 < (count := len(sound.examples)) < FEWEST_EXAMPLES:
+        raise ConfigError(
+            f"too few different examples: {count}; give {FEWEST_EXAMPLES} to 5, one in each file"
+        )
+    background = background_for(model, recorded)
+    learnt = PrototypeFitter(model, background).learn(sound, recorded)
+    return _with(model, background, sounds_of(model) | {sound.label: learnt})
+
+
+def forget(model: Model, name: str) -> Model:
+    """The children of a taught sound move up to its parent."""
+    sounds = sounds_of(model)
+    if (gone := sounds.pop(slug(name), None)) is None:
+        raise ConfigError(f"{name!r} was not taught{suggest(name, sounds)}; see `teach --list`")
+    for label, sound in sounds.items():
+        if gone.examples and sound.parent == gone.label:
+            sounds[label] = replace(sound, parent=gone.parent)
+    return _with(model, background_for(model, None), sounds)
+
+
+def teach_again(old: Model, new: Model, recorded: Floats | None = None) -> Model:
+    """Everything that `old` was taught, from its kept examples."""
+    if not (sounds := sounds_of(old)):
+        raise ConfigError("that model was taught nothing; give one that `teach` wrote")
+    known = {*new.tree.labels, *(x.label for x in sounds.values() if x.examples)}
+    for sound in sounds.values():
+        fix = f"take it out of the old one with `teach --remove {sound.label}`"
+        if sound.examples and sound.label in new.tree.paths:
+            raise ConfigError(f"the new model has a {sound.label} already; {fix}")
+        if (needed := sound.parent or sound.label) not in known:
+            raise ConfigError(f"the new model has no {needed}; {fix}")
+    learner = PrototypeFitter(new, background := background_for(new, recorded))
+    learnt = {label: learner.learn(sound, recorded) for label, sound in sounds.items()}
+    return _with(new, background, sounds_of(new) | learnt)
+
+
+def _distinct(*examples: Example) -> tuple[Example, ...]:
+    if len(kept := {example.s16le: example for example in examples}) > MOST_EXAMPLES:
+        raise ConfigError(f"a sound takes {MOST_EXAMPLES} examples at most; give fewer")
+    return tuple(kept.values())
+
+
+def _with(model: Model, background: BackgroundStats, sounds: dict[str, CustomClass]) -> Model:
+    content = attach(
+        model.exported, CustomClasses(background=background, sounds=(*sounds.values(),))
+    )
+    if len(sounds) > MOST_SOUNDS or len(content) > MAX_BYTES:
+        raise ConfigError(
+            f"a model holds {MOST_SOUNDS} taught sounds and 256 MiB at most; remove one"
+        )
+    return Model.from_bytes(content)

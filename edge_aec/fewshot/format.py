@@ -1,0 +1,106 @@
+"""What a model was taught, kept at the end of its file. docs/model-format.md has the layout."""
+
+import struct
+import zlib
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from edge_aec.errors import ModelError
+from edge_aec.features import Floats
+from edge_aec.model.spec import ModelSpec, Rule, Version
+from edge_aec.ontology import Node, Tree
+
+LESSONS_FORMAT = 1
+RULE = Rule(default=True, smoothing=0.05, gap=1.5)
+_MAGIC = b"edge-aec lessons"
+_FOOTER = struct.Struct(f"<II{len(_MAGIC)}s")  # the model's length, and the lessons' CRC-32
+_FIELD = b"\xc2\x3e"  # an unused protobuf field, so that an ONNX file stays one
+_HEADER_BYTES = len(_FIELD) + 5
+
+
+class Matrix(msgspec.Struct, frozen=True):
+    columns: int = 1
+    float16: bytes = b""
+
+    @classmethod
+    def of(cls, values: Floats) -> "Matrix":
+        return cls(values.shape[-1], values.astype("<f2").tobytes())
+
+    def values(self) -> Floats:
+        return np.frombuffer(self.float16, "<f2").astype(np.float32).reshape(-1, self.columns)
+
+
+class BackgroundStats(msgspec.Struct, frozen=True):
+    """How everyday sound is spread in the traits that one network gives it."""
+
+    mean: Matrix
+    whitening: Matrix
+    centres: Matrix  # of its clusters, whitened
+    probe: Matrix  # the embedding of a fixed signal, by which that network is recognised
+
+
+class Example(msgspec.Struct, frozen=True):
+    name: str
+    s16le: bytes  # 16 kHz mono
+
+
+class CustomClass(msgspec.Struct, frozen=True):
+    """A taught sound or, if it has no examples, the counter-examples of a built-in one."""
+
+    label: str
+    name: str
+    parent: str | None = None
+    examples: tuple[Example, ...] = ()
+    counter_examples: tuple[Example, ...] = ()
+    lowest: float = 0.0  # the threshold that the user's own background calls for
+    # The rest is worked out from the above, for one network.
+    span: int = 1  # steps in a window
+    threshold: float = 1.0  # of a window's similarity to its nearest prototype
+    prototypes: Matrix = Matrix()
+    # With counter-examples: finer prototypes of both kinds, of which the nearer wins.
+    own_moments: Matrix = Matrix()
+    counter_moments: Matrix = Matrix()
+
+
+class CustomClasses(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = LESSONS_FORMAT
+    background: BackgroundStats
+    sounds: tuple[CustomClass, ...]
+
+    def extend(self, spec: ModelSpec) -> ModelSpec:
+        """With a node for each taught sound. Its ancestors report too, if only as groupings."""
+        new = [Node(x.label, x.name, x.parent) for x in self.sounds if x.examples]
+        tree = Tree([*spec.nodes, *new])
+        rules = {node.label: rule for node, rule in zip(spec.nodes, spec.rules, strict=True)}
+        rules |= {node.label: RULE for node in new}
+        for label in {step for node in new for step in tree.paths[node.label]}:
+            if not rules[label].default:
+                rules[label] = replace(rules[label], default=True, alone=False)
+        return replace(spec, nodes=tree.nodes, rules=tuple(rules[x] for x in tree.labels))
+
+
+def attach(model: bytes, lessons: CustomClasses) -> bytes:
+    if not lessons.sounds:
+        return model
+    body = msgspec.msgpack.encode(lessons)
+    body += _FOOTER.pack(len(model), zlib.crc32(body), _MAGIC)
+    length = bytes(len(body) >> 7 * place & 0x7F | 0x80 * (place < 4) for place in range(5))
+    return model + _FIELD + length + body
+
+
+def detach(content: bytes) -> tuple[bytes, CustomClasses | None]:
+    """The model as it was exported, and its lessons."""
+    if len(content) < _FOOTER.size or not content.endswith(_MAGIC):
+        return content, None
+    length, checksum, _ = _FOOTER.unpack(content[-_FOOTER.size :])
+    body = memoryview(content)[length + _HEADER_BYTES : -_FOOTER.size]
+    try:
+        if zlib.crc32(body) != checksum:
+            raise msgspec.DecodeError("wrong checksum")
+        if msgspec.msgpack.decode(body, type=Version).format > LESSONS_FORMAT:
+            raise ModelError("a newer release taught it; upgrade edge-aec")
+        return content[:length], msgspec.msgpack.decode(body, type=CustomClasses)
+    except msgspec.DecodeError as error:
+        raise ModelError(f"its taught sounds are damaged ({error}); copy it again") from error

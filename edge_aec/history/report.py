@@ -1,0 +1,183 @@
+"""Sums the history up: for each source and sound, its episodes, hours and gaps."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_aec.errors import ConfigError, suggest
+from edge_aec.history.clock import DAY, Clock, Times
+
+_SHORTEST_GAP = 1000
+
+
+class Counts(NamedTuple):
+    """A row for each stretch of time. An event or an episode counts where it starts."""
+
+    start: Times
+    end: Times
+    events: NDArray[np.int64]
+    episodes: NDArray[np.int64]
+    heard: Times  # for how long the sound went on
+    listened: Times
+
+    def merged(self, firsts: NDArray[np.intp]) -> "Counts":
+        """Joins each run of rows from one of `firsts` to the next."""
+        sums = (np.add.reduceat(column, firsts) for column in self[2:])
+        return Counts(self.start[firsts], np.maximum.reduceat(self.end, firsts), *sums)
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Counts":
+        return Counts(*(column[chosen] for column in self))
+
+
+class LabelReport(NamedTuple):
+    source: str
+    label: str | None  # None for a source at which nothing was heard
+    name: str
+    hours: Counts
+    days: Counts
+    episodes: Counts
+    gaps: Counts
+
+
+class Report(NamedTuple):
+    first: int
+    last: int
+    pause: float  # seconds of quiet that end an episode
+    clock: Clock
+    chapters: list[LabelReport]
+
+
+class _Coverage:
+    """Stretches of time, joined where they overlap or lie within `pause`."""
+
+    def __init__(self, starts: Times, ends: Times, pause: float = 0) -> None:
+        """`starts` are in order."""
+        reach = np.maximum.accumulate(ends)
+        self.firsts = np.flatnonzero(starts - np.append(-np.inf, reach[:-1]) > pause)
+        self.starts, self.ends = starts[self.firsts], np.maximum.reduceat(ends, self.firsts)
+
+    def between(self, starts: Times, ends: Times) -> Times:
+        """How much of each of these stretches it covers."""
+        lengths = np.append(self.ends - self.starts, 0)
+        before, begins = np.append(0, lengths.cumsum()), np.append(self.starts, 0)
+
+        def until(times: Times) -> Times:
+            at = self.ends.searchsorted(times)
+            return before[at] + np.clip(times - begins[at], 0, lengths[at])
+
+        return until(ends) - until(starts)
+
+
+def read_diary(
+    connection: sqlite3.Connection,
+    zone: tzinfo | None,
+    period: tuple[int | None, int | None],
+    labels: Sequence[str] | None,
+    source: str | None,
+    pause: float,
+) -> Report:
+    """An open end of the period is that of the history. With no labels, all that was heard."""
+    spans = defaultdict[str, list[tuple[int, int, str]]](list)
+    for name, *span in connection.execute("SELECT * FROM listening ORDER BY began"):
+        spans[name].append(tuple(span))
+    sounds = connection.execute("SELECT * FROM sounds ORDER BY name").fetchall()
+    sources = sorted({*spans, *(sound[1] for sound in sounds)})
+    listened = {
+        text: set(json.loads(text)) for text in {x[2] for own in spans.values() for x in own}
+    }
+    _check("source", [source] if source else [], sources)
+    _check("sound", labels or [], sorted({sound[2] for sound in sounds}.union(*listened.values())))
+    first, last = _period(connection, *period)
+    clock, chapters = Clock(zone, first, last), []
+    edges = clock.hours(first, last)
+    dates = clock.local(edges[:-1]) // DAY
+    days = np.flatnonzero(np.diff(dates, prepend=dates[0] - 1))
+    for place in [source] if source else sources:
+        own = {x[2]: x for x in sounds if x[1] == place and (not labels or x[2] in labels)}
+        events = {label: _events(connection, x[0], first, last) for label, x in own.items()}
+        for label in labels or _worth_showing(own, events) or [None]:
+            times = [x[:2] for x in spans[place] if label is None or label in listened[x[2]]]
+            starts, ends = np.array(times, np.int64).reshape(-1, 2).T
+            listening = _Coverage(starts, ends, _SHORTEST_GAP)
+            found = events.get(label or "", np.zeros((2, 0), np.int64))
+            hours, episodes, gaps = _tallies(found, listening, edges, 1000 * pause)
+            name = own[label][4] if label in own else label or "Nothing was heard"
+            chapters.append(
+                LabelReport(place, label, name, hours, hours.merged(days), episodes, gaps)
+            )
+    return Report(first, last, pause, clock, chapters)
+
+
+def _check(kind: str, wanted: Sequence[str], known: list[str]) -> None:
+    for name in wanted:
+        if name not in known:
+            raise ConfigError(
+                f"the history has no {kind} {name!r}{suggest(name, known)}; leave it out"
+            )
+
+
+def _period(connection: sqlite3.Connection, first: int | None, last: int | None) -> tuple[int, int]:
+    began, ended = connection.execute(
+        "SELECT min(a), max(b) FROM (SELECT began a, ended b FROM listening UNION ALL "
+        "SELECT (SELECT min(onset) FROM events WHERE sound = id), (SELECT onset + length + 1 "
+        "FROM events WHERE sound = id ORDER BY onset DESC LIMIT 1) FROM sounds)"
+    ).fetchone()
+    if began is None:
+        raise ConfigError("the history is empty so far; let `edge-aec listen --history` run")
+    first, last = began if first is None else first, ended if last is None else last
+    if first >= last:
+        raise ConfigError("the history holds nothing of that period; check --since and --until")
+    return first, last
+
+
+def _events(connection: sqlite3.Connection, sound: int, first: int, last: int) -> Times:
+    """Onsets and offsets. Fetching rows one by one would take longer than all the rest."""
+    columns = connection.execute(
+        "SELECT group_concat(onset), group_concat(length) FROM events "
+        "WHERE sound = ?1 AND onset < ?3 AND onset + length >= ?2",
+        (sound, first, last),
+    ).fetchone()
+    onsets, lengths = (np.fromstring(text or "", np.int64, sep=",") for text in columns)
+    order = onsets.argsort(kind="stable")
+    return np.stack([onsets[order], (onsets + lengths)[order]])
+
+
+def _worth_showing(
+    sounds: dict[str, tuple[object, ...]], events: dict[str, Times]
+) -> list[str | None]:
+    """A parent that never began without a child would only repeat its children."""
+    shown: list[str | None] = []
+    for label, (onsets, offsets) in events.items():
+        explained = np.zeros(len(onsets), bool)
+        for child in (events[x][0] for x, sound in sounds.items() if sound[3] == label):
+            explained |= child.searchsorted(onsets) < child.searchsorted(offsets, "right")
+        shown += [] if explained.all() else [label]
+    return shown
+
+
+def _tallies(events: Times, listening: _Coverage, edges: Times, pause: float) -> tuple[Counts, ...]:
+    """By hour, by episode and by gap."""
+    first, last = edges[[0, -1]]
+    onsets, offsets = events.clip(first, last)
+    heard, episodes = _Coverage(onsets, offsets), _Coverage(onsets, offsets, pause)
+
+    def tally(starts: Times, ends: Times, counts: Times, episode_counts: Times) -> Counts:
+        covered = heard.between(starts, ends), listening.between(starts, ends)
+        return Counts(starts, ends, counts, episode_counts, *covered)
+
+    counts = (np.diff(times.searchsorted(edges)) for times in (onsets, episodes.starts))
+    sizes = np.diff(episodes.firsts, append=len(onsets))
+    starts = np.append(first, listening.ends).clip(first, last)
+    ends = np.append(listening.starts, last).clip(first, last)
+    gaps = Counts(starts, ends, *np.zeros((4, len(starts)), np.int64))
+    return (
+        tally(edges[:-1], edges[1:], *counts),
+        tally(episodes.starts, episodes.ends, sizes, np.ones_like(sizes)),
+        gaps.where(ends - starts >= _SHORTEST_GAP),
+    )

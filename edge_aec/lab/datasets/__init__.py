@@ -1,0 +1,1 @@
+"""Reads labelled data: manifests, published data sets and splits."""

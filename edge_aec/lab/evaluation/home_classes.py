@@ -1,0 +1,47 @@
+"""Home-class mAP: how well clip scores rank each household sound."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import average_precision_score
+
+from edge_aec.features import Floats
+from edge_aec.lab.datasets.clip import Clip
+from edge_aec.lab.datasets.table import read_table
+
+FEWEST_POSITIVES = 5
+
+
+class HomeClass(NamedTuple):
+    name: str
+    positive_ids: frozenset[str]
+    unsure_ids: frozenset[str]
+
+    def truth(self, clips: Sequence[Clip]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """(positive, negative). A clip with only an unsure label is neither."""
+        positive = np.array([not self.positive_ids.isdisjoint(clip.labels) for clip in clips])
+        return positive, ~positive & [self.unsure_ids.isdisjoint(clip.labels) for clip in clips]
+
+
+def read_classes(path: Path) -> list[HomeClass]:
+    return [
+        HomeClass(row["class"], *(frozenset(row[k].split(",")) for k in HomeClass._fields[1:]))
+        for _, row in read_table(path, ("class", *HomeClass._fields[1:]))
+    ]
+
+
+def average_precisions(
+    classes: Sequence[HomeClass], clips: Sequence[Clip], scores: Floats, ids: Sequence[str | None]
+) -> dict[str, float]:
+    """`scores` is (clips, outputs), and `ids` gives each output's AudioSet id."""
+    result = {}
+    for home in classes:
+        positive, negative = home.truth(clips)
+        if positive.sum() >= FEWEST_POSITIVES:
+            best = scores[:, [x in home.positive_ids for x in ids]].max(axis=1)
+            counted = positive | negative
+            result[home.name] = float(average_precision_score(positive[counted], best[counted]))
+    return result

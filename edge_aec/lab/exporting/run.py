@@ -1,0 +1,121 @@
+"""From a checkpoint to model files."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+import onnx
+from msgspec.structs import replace
+
+from edge_aec.audio.source import read_parts
+from edge_aec.errors import AudioError, ConfigError
+from edge_aec.features import Floats
+from edge_aec.lab.datasets.clip import PART_SAMPLES, Segment
+from edge_aec.lab.datasets.labels import LabelMap
+from edge_aec.lab.datasets.readers import read_data
+from edge_aec.lab.datasets.splits import select_split
+from edge_aec.lab.evaluation.frame_scores import score
+from edge_aec.lab.evaluation.tuning import tune
+from edge_aec.lab.exporting.description import describe
+from edge_aec.lab.exporting.firmware import header
+from edge_aec.lab.exporting.graph import trace
+from edge_aec.lab.exporting.parity import check_parity
+from edge_aec.lab.exporting.quantize import quantize
+from edge_aec.lab.exporting.recipe import ExportRecipe
+from edge_aec.lab.exporting.tflite.flatbuffer import write
+from edge_aec.lab.exporting.tflite.quantize import quantize as quantize_program
+from edge_aec.lab.exporting.tflite.translate import translate
+from edge_aec.lab.nn.checkpoint import Checkpoint
+from edge_aec.model.model import Model
+from edge_aec.model.spec import METADATA_KEY, ModelSpec, Rule, write_checksum
+from edge_aec.utils.files import write_whole
+from edge_aec.utils.toml import read_toml
+
+Writer = Callable[[ModelSpec], bytes]
+log = logging.getLogger(__name__)
+
+
+def export(
+    checkpoint_path: Path,
+    outs: Sequence[Path],
+    recipe_path: Path | None = None,
+    data: Sequence[Path] = (),
+) -> None:
+    """Nothing is written unless every int8 model passes its parity check.
+
+    All files get the same thresholds, which are tuned on the first.
+    """
+    for out in outs:
+        if out.suffix.lower() not in _FORMATS:
+            raise ConfigError(f"{out}: not a model's name; end it in .tflite, .onnx or .h")
+    recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
+    if data and not recipe.budgets:
+        raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
+    checkpoint = Checkpoint.load(checkpoint_path)
+    paper = checkpoint.description.network.paper
+    if paper and paper.gates != "sigmoid":
+        raise ConfigError(f"{paper.gates} gates name a sound even in silence; train sigmoid ones")
+    if not len(checkpoint.scenes):
+        raise ConfigError(f"{checkpoint_path}: it holds only weights; give a training run")
+    network, spec = checkpoint.network, describe(checkpoint, recipe)
+    stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)
+    graph, formats = trace(network, spec.features.bins), [_FORMATS[x.suffix.lower()] for x in outs]
+    writers = {make: make(graph, stream[: len(stream) // 2]) for make in dict.fromkeys(formats)}
+    models = [Model.from_bytes(writer(spec)) for writer in writers.values()]
+    for model in models:
+        error = check_parity(network, model, stream, recipe.parity)
+        message = "%s int8 against float: mean error %.4f, 99th percentile %.4f"
+        log.info(message, model.backend, error.mean, error.p99)
+    if data:
+        spec = replace(spec, rules=_tuned_rules(models[0], data, recipe))
+    elif recipe.budgets:
+        log.warning("no --data, so the thresholds are the recipe's and are not tuned")
+    for out, make in zip(outs, formats, strict=True):
+        content = writers[make](spec)
+        if out.suffix.lower() == ".h":
+            content = header(Model.from_bytes(content)).encode()
+        write_whole(out, content)
+
+
+def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Model:
+    """A run as it would listen if it were not quantised."""
+    checkpoint = Checkpoint.load(checkpoint_path)
+    spec = describe(checkpoint, recipe or ExportRecipe())
+    return Model.from_bytes(_serialise(trace(checkpoint.network, spec.features.bins), spec))
+
+
+def _onnx(graph: onnx.ModelProto, calibration: Floats) -> Writer:
+    quantised = quantize(graph, calibration)
+    return lambda spec: _serialise(quantised, spec)
+
+
+def _tflite(graph: onnx.ModelProto, calibration: Floats) -> Writer:
+    program = quantize_program(translate(graph), calibration)
+    states = (program.inputs[1].shape,)
+    return lambda spec: write_checksum(write(program, _json(replace(spec, state_shapes=states))))
+
+
+_FORMATS = {".onnx": _onnx, ".tflite": _tflite, ".h": _tflite}
+
+
+def _serialise(graph: onnx.ModelProto, spec: ModelSpec) -> bytes:
+    onnx.helper.set_model_props(graph, {METADATA_KEY: _json(spec)})
+    return write_checksum(graph.SerializeToString())
+
+
+def _json(spec: ModelSpec) -> str:
+    return msgspec.json.encode(spec).decode()
+
+
+def _tuned_rules(model: Model, data: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:
+    clips = select_split([clip for path in data for clip in read_data(path)], "validation")
+    if not clips:
+        raise ConfigError(f"{data[0]}: no row is in the validation split; add some")
+    labels, scored = list(map(LabelMap(model.tree), clips)), []
+    for clip in clips:
+        try:
+            scored.append(score(model, read_parts(Segment(clip.path, clip.segment), PART_SAMPLES)))
+        except AudioError as error:
+            raise AudioError(f"{clip.path}: {error}") from error
+    return tune(model, scored, labels, recipe.budgets)

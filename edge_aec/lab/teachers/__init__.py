@@ -1,0 +1,1 @@
+"""The models that label audio for the student."""

@@ -1,1 +1,0 @@
-"""Joins a source to the runtime."""

@@ -1,0 +1,1 @@
+"""The model file, its metadata and the backends that run it."""

@@ -1,0 +1,102 @@
+"""A loaded model file."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from edge_aec.errors import ConfigError, ModelError
+from edge_aec.features import Lfbe
+from edge_aec.fewshot.format import detach
+from edge_aec.model import tflite_backend
+from edge_aec.model.backend import Backend, BackendSession
+from edge_aec.model.spec import ModelSpec, read_spec
+from edge_aec.ontology import ASSETS, Tree
+
+if TYPE_CHECKING:
+    from edge_aec.fewshot.scorer import PrototypeScorer
+
+BackendName = Literal["tflite", "onnx"]
+BUNDLED = {"tflite": ASSETS / "home.tflite", "onnx": ASSETS / "home.onnx"}
+MAX_BYTES = 256 << 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Immutable: any number of detectors and threads can share one."""
+
+    spec: ModelSpec
+    tree: Tree
+    lfbe: Lfbe
+    graph: Backend
+    content: bytes  # the file
+    exported: bytes  # the same, without what it was taught
+    taught: "PrototypeScorer | None"
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str] | None = None, *, backend: BackendName | None = None
+    ) -> "Model":
+        """Read a file that `edge-aec export` wrote; by default, the bundled model.
+
+        `backend` chooses among the bundled files. TFLite is the cheaper, so it comes first.
+        """
+        if backend not in (None, *BUNDLED):
+            raise ConfigError(f"no backend is called {backend!r}; use tflite or onnx")
+        if path is None:
+            return _bundled(backend or ("tflite" if tflite_backend.installed() else "onnx"))
+        try:
+            with open(path, "rb") as file:
+                content = file.read(MAX_BYTES + 1)
+            if len(content) > MAX_BYTES:
+                raise ModelError("larger than 256 MiB, so not an edge-aec model; check the path")
+            model = cls.from_bytes(content)
+            if backend not in (None, model.backend):
+                raise ModelError(f"a {model.backend} model, not {backend}; leave out the backend")
+            return model
+        except OSError as error:
+            raise ModelError(f"{path}: {error.strerror}; check the model's path") from error
+        except ModelError as error:
+            raise ModelError(f"{path}: {error}") from error
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Model":
+        exported, lessons = detach(content)
+        graph, built_in = _open(exported)
+        spec, taught = lessons.extend(built_in) if lessons else built_in, None
+        tree = Tree(spec.nodes, spec.tree_credit)
+        if lessons:
+            from edge_aec.fewshot.scorer import PrototypeScorer
+
+            taught = PrototypeScorer(lessons, tree, [node.label for node in built_in.nodes])
+        return cls(spec, tree, Lfbe(spec.features), graph, content, exported, taught)
+
+    def stream(self) -> BackendSession:
+        """Scores for every node of the tree, taught sounds included."""
+        return self.taught.stream(self.graph) if self.taught else self.graph.stream()
+
+    @property
+    def backend(self) -> BackendName:
+        return _backend(self.content)
+
+
+def _open(content: bytes) -> tuple[Backend, ModelSpec]:
+    if _backend(content) == "tflite":
+        # The checksum comes first: the interpreter can crash on a damaged file.
+        spec = read_spec(tflite_backend.metadata(content), content)
+        return tflite_backend.TfliteBackend(content, spec), spec
+    try:
+        from edge_aec.model import onnx_backend
+    except ModuleNotFoundError as error:
+        fix = "use a .tflite model, or on a 64-bit system `pip install onnxruntime`"
+        raise ModelError(f"not TFLite, and ONNX Runtime is missing; {fix}") from error
+    return (graph := onnx_backend.OnnxBackend(content)), graph.spec
+
+
+def _backend(content: bytes) -> BackendName:
+    return "tflite" if content[4:8] == b"TFL3" else "onnx"
+
+
+@cache
+def _bundled(backend: BackendName) -> Model:
+    return Model.load(BUNDLED[backend])

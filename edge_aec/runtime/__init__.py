@@ -1,1 +1,0 @@
-"""Runs an exported model, without torch."""

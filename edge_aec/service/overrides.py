@@ -1,0 +1,74 @@
+"""What users change while the daemon runs, kept over restarts."""
+
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_aec.config import Share
+from edge_aec.ontology import Tree
+from edge_aec.service import state
+from edge_aec.service.sinks.event_queue import ALARM
+from edge_aec.streaming.selection import Selection
+from edge_aec.utils.files import write_whole
+
+log = logging.getLogger(__name__)
+
+
+class Override(msgspec.Struct, frozen=True):
+    """It holds until the configuration itself is changed: the later wish wins."""
+
+    value: Share
+    configured: float | None
+
+
+class Overrides(msgspec.Struct, frozen=True):
+    sensitivity: Override | None = None
+    thresholds: dict[str, Override] = {}
+    muted: frozenset[str] = frozenset()
+    alarms_only: bool = False
+
+    def over(self, configured: Selection, tree: Tree) -> Selection:
+        """Sounds that this model lacks are passed over, and kept for one that has them."""
+        sensitivity, thresholds = configured["sensitivity"], dict(configured["thresholds"] or {})
+        if self.sensitivity and self.sensitivity.configured == sensitivity:
+            sensitivity = self.sensitivity.value
+        for label, tuned in self.thresholds.items():
+            if label in tree.paths and tuned.configured == thresholds.get(label):
+                thresholds[label] = tuned.value
+        muted = self.muted & tree.paths.keys()
+        if self.alarms_only:
+            spared = {label for path in tree.paths.values() if ALARM in path for label in path}
+            muted |= tree.paths.keys() - spared
+        return Selection(
+            labels=configured["labels"], sensitivity=sensitivity, thresholds=thresholds, muted=muted
+        )
+
+
+class _File(state.Stored, frozen=True):
+    sources: dict[str, Overrides] = {}
+
+
+class OverrideStore:
+    def __init__(self, path: Path | None) -> None:
+        self._path, self._lock, self._none = path, threading.Lock(), Overrides()
+        self._sources = state.load(path, _File).sources if path else {}
+
+    def of(self, source: str) -> Overrides:
+        """The same object until something changes."""
+        return self._sources.get(source, self._none)
+
+    def change(self, source: str, edit: Callable[[Overrides], dict[str, object]]) -> None:
+        with self._lock:
+            old = self.of(source)
+            if (new := replace(old, **edit(old))) == old:
+                return
+            self._sources = self._sources | {source: new}
+            try:
+                if self._path:
+                    write_whole(self._path, msgspec.json.encode(_File(sources=self._sources)))
+            except OSError as error:
+                log.error("%s: %s, so the change lasts until a restart", self._path, error.strerror)

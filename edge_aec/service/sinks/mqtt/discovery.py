@@ -1,0 +1,81 @@
+"""The topics of one source, and the message that makes it a device in Home Assistant."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from edge_aec import __version__
+from edge_aec.config import MqttConfig
+from edge_aec.ontology import Tree
+
+OFF_DELAY_SECONDS = 30  # Home Assistant clears a sensor that is not renewed for this long
+Payload = dict[str, Any]
+
+
+class Topics:
+    def __init__(self, config: MqttConfig, node: str) -> None:
+        self.node, self.root = node, f"{config.prefix}/{node}"
+        self.status = f"{self.root}/status"
+        self.birth = f"{config.discovery_prefix}/status"
+        self._devices = f"{config.discovery_prefix}/device/edge_aec_{node}"
+
+    def of(self, key: str, *rest: str) -> str:
+        return "/".join((self.root, key, *rest))
+
+    def discovery(self, key: str) -> str:
+        return f"{self._devices}/{key}/config"
+
+
+def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[str]) -> Payload:
+    running, hearing = {"topic": topics.status}, {"topic": topics.of(key, "audio")}
+    unique = f"edge_aec.{topics.node}.{key}"
+
+    def part(platform: str, path: str, name: str, **more: Any) -> tuple[str, Payload]:
+        own = {"platform": platform, "name": name, "unique_id": f"{unique}.{path}", "qos": 1}
+        return path.replace("/", "_"), own | {"state_topic": topics.of(key, path)} | more
+
+    def control(platform: str, path: str, name: str, **more: Any) -> tuple[str, Payload]:
+        more |= {"command_topic": topics.of(key, path, "set"), "entity_category": "config"}
+        return part(platform, path, name, availability=[running], **more)
+
+    names = {label: tree.name(label) for label in labels}
+    sound = {"device_class": "sound", "off_delay": OFF_DELAY_SECONDS}
+    parts = [
+        *(part("binary_sensor", f"sound/{x}", name, **sound) for x, name in names.items()),
+        *(
+            control("switch", f"mute/{x}", f"Mute {name}", icon="mdi:volume-off")
+            for x, name in names.items()
+        ),
+        part("event", "heard", "Sound", event_types=list(labels), icon="mdi:ear-hearing"),
+        # Not a `sound_pressure`: a microphone's level is not calibrated.
+        part("sensor", "level", "Level", unit_of_measurement="dBFS", state_class="measurement"),
+        part(
+            "binary_sensor",
+            "problem",
+            "Microphone problem",
+            device_class="problem",
+            entity_category="diagnostic",
+            availability=[running],
+            json_attributes_topic=topics.of(key, "problem", "cause"),
+        ),
+        control("number", "sensitivity", "Sensitivity", min=0.01, max=0.99, step=0.01),
+        control("switch", "alarms_only", "Alarms only", icon="mdi:alarm-light"),
+    ]
+    return {
+        "device": {
+            "identifiers": [unique],
+            "name": title,
+            "model": "edge-aec",
+            "sw_version": __version__,
+        },
+        "origin": {"name": "edge-aec", "sw_version": __version__},
+        "availability": [running, hearing],
+        "availability_mode": "all",
+        "components": dict(parts),
+    }
+
+
+def removals(old: Payload, new: Payload) -> Payload | None:
+    """Home Assistant drops an entity when it is announced with nothing but its platform."""
+    gone = old["components"].keys() - new["components"].keys()
+    stubs = {name: {"platform": old["components"][name]["platform"]} for name in gone}
+    return new | {"components": new["components"] | stubs} if gone else None

@@ -1,0 +1,1 @@
+"""Turns a stream of audio into scores and events."""

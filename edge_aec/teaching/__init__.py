@@ -1,1 +1,0 @@
-"""Adds a home's own sounds to a model from a few examples, without torch."""

@@ -1,0 +1,1 @@
+"""Prints the tables of the model card and of the papers."""

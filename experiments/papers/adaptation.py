@@ -1,0 +1,99 @@
+"""What adapting the bundled model gains from a few labelled clips and much unlabelled audio."""
+
+import random
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from edge_aec import Model
+from edge_aec.lab.datasets.clip import Clip
+from edge_aec.lab.datasets.manifest import read_manifest, write_manifest
+from edge_aec.lab.datasets.splits import select_split
+from edge_aec.lab.datasets.table import read_table
+from edge_aec.lab.evaluation.run import evaluate
+from edge_aec.lab.exporting.run import float_model
+from experiments.markdown import table
+from experiments.papers.study import Experiment, Figures, Job, print_cost, spread
+
+SHOTS, UNLABELLED = 10, 2000
+_PLAIN = ("loss.anchor=0",)
+# Each row's name, whether it has the unlabelled clips, and its changes to recipes/adapt.toml.
+ROWS = {
+    "scratch": (
+        "From scratch, labelled clips only",
+        False,
+        (*_PLAIN, "init=", "run.freeze=false", "run.optimizer=muon", "run.learning_rate=0.005"),
+    ),
+    "plain": ("From the bundled model, labelled clips only", False, _PLAIN),
+    "adapt": ("`adapt.toml`, with the unlabelled clips", True, ()),
+}
+COLUMNS = {
+    "map": ("New sounds: mAP", 3),
+    "recall": ("Recall", 2),
+    "false": ("False events an hour", 0),
+    "old": ("Other sounds: mAP", 3),
+}
+
+
+def main(study: Experiment) -> None:
+    results = study.run(jobs(study))
+    rows = [["The bundled model", "", "", "", f"{results['adapt-unchanged']['old']:.3f}"]]
+    for row, (name, _, _) in ROWS.items():
+        seeds = [results[f"adapt-{row}-{seed}"] for seed in range(study.seeds)]
+        rows.append(
+            [name, *(spread((x[key] for x in seeds), n) for key, (_, n) in COLUMNS.items())]
+        )
+    table(["", *(name for name, _ in COLUMNS.values())], rows)
+    print_cost(results)
+
+
+def jobs(study: Experiment) -> dict[str, Job]:
+    rows = ((row, seed) for seed in range(study.seeds) for row in ROWS)
+    return {f"adapt-{row}-{seed}": partial(_row, study, row, seed) for row, seed in rows} | {
+        "adapt-unchanged": partial(_unchanged, study)
+    }
+
+
+def _clips(study: Experiment, split: str) -> tuple[list[Clip], list[str]]:
+    """Also the new sounds: the classes of ESC-50 and Kitchen20 that have no AudioSet id."""
+    manifest = study.corpus / "manifest.tsv"
+    names = {
+        study.corpus / row["path"]: row["source_class"].replace("-", "_")
+        for _, row in read_table(manifest, ("path", "source_class"))
+        if row["source"] in ("esc50", "kitchen20") and not row["labels"]
+    }
+    clips = select_split(read_manifest(manifest), split)
+    named = [replace(x, labels=(names[x.path],)) if x.path in names else x for x in clips]
+    return named, sorted({*names.values()})
+
+
+def _row(study: Experiment, row: str, seed: int) -> Figures:
+    (clips, new), rng = _clips(study, "train"), random.Random(seed)
+    shots = [x for name in new for x in rng.sample([x for x in clips if name in x.labels], SHOTS)]
+    _, with_unlabelled, changes = ROWS[row]
+    others = random.Random(0).sample(clips, UNLABELLED) if with_unlabelled else []
+    mine = [*(x.unlabelled() for x in sorted(others, key=lambda x: x.path)), *shots]
+    write_manifest(
+        data := study.out / f"adapt-{row}-{seed}.tsv", [replace(x, source="home") for x in mine]
+    )
+    changes += (*(f"nodes.{name}={{}}" for name in new), "data.hold_out=0", f"run.seed={seed}")
+    model = float_model(study.train("adapt", data.stem, [data], *changes))
+    return _scores(model, _clips(study, study.split)[0], new)
+
+
+def _unchanged(study: Experiment) -> Figures:
+    clips, new = _clips(study, study.split)
+    others = [x.timed(()) if x.labels[:1] and x.labels[0] in new else x for x in clips]
+    return _scores(Model.load(), others, [])
+
+
+def _scores(model: Model, clips: list[Clip], new: list[str]) -> Figures:
+    sounds = evaluate(model, [clip for clip in clips if clip.labelled], {}).results.sounds
+    old = [x.average_precision for name, x in sounds.items() if name not in new]
+    figures = {"old": float(np.mean(old))}
+    if own := [sounds[name] for name in new if name in sounds]:
+        figures["map"] = float(np.mean([x.average_precision for x in own]))
+        figures["recall"] = float(np.mean([x.recall for x in own]))
+        figures["false"] = sum(x.false_per_hour or 0 for x in own)
+    return figures
