@@ -1,1 +1,1 @@
-"""Benchmarks and the measurements behind the model card. See docs/speed.md."""
+"""Speed, memory and soak benchmarks. See docs/speed.md."""

@@ -13,7 +13,7 @@ from edge_aec.synthesis import demo
 
 SHARED = Path(__file__).parents[2] / "shared"
 SECONDS = 120
-PEER = "YAMNet, 0.48 s hop"
+BASELINE = "YAMNet, 0.48 s hop"
 costs, notes = {}, []
 
 
@@ -24,7 +24,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def audio(request):
-    """Sounds back to back, which keeps the decoder busier than any home would."""
+    """Join sounds back to back, which keeps the decoder busier than any home would."""
     corpus = request.config.getoption("--corpus")
     if not corpus.exists():
         return np.resize(demo.scene(), SECONDS * SAMPLE_RATE)
@@ -39,9 +39,8 @@ def measure(benchmark):
     def run(name, job, seconds=SECONDS, rounds=9):
         benchmark.pedantic(job, rounds=rounds, warmup_rounds=1)
         if benchmark.stats:
-            costs[name] = benchmark.extra_info["ms_per_s"] = (
-                1e3 * benchmark.stats["median"] / seconds
-            )
+            costs[name] = 1e3 * benchmark.stats["median"] / seconds
+            benchmark.extra_info["ms_per_s"] = costs[name]
 
     return run
 
@@ -55,7 +54,7 @@ def note():
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("CPU ms per second of audio (median), and YAMNet's divided by it")
     for name, cost in costs.items():
-        ratio = f"{costs[PEER] / cost:6.1f}x" if PEER in costs else ""
+        ratio = f"{costs[BASELINE] / cost:6.1f}x" if BASELINE in costs else ""
         terminalreporter.write_line(f"{name:44}{cost:7.2f}{ratio}")
     for line in notes:
         terminalreporter.write_line(line)

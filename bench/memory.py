@@ -9,8 +9,7 @@ from pathlib import Path
 
 import soundfile
 
-from edge_aec.benchmark.contenders import command
-from edge_aec.benchmark.process import run_python
+from edge_aec.benchmark.process import cli_script, run_python
 from edge_aec.features import SAMPLE_RATE
 from edge_aec.synthesis import demo
 
@@ -21,7 +20,7 @@ def main(hours: float) -> None:
         with soundfile.SoundFile(path, "w", SAMPLE_RATE, 1) as file:
             for _ in range(round(hours * 3600 / demo.SECONDS)):
                 file.write(scene)
-        seconds, peak = run_python(command("detect", str(path)))
+        seconds, peak = run_python(cli_script("detect", str(path)))
         print(f"{hours:g} hours: peak {peak:.0f} MiB, {seconds:.0f} s")
 
 

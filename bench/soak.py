@@ -23,14 +23,16 @@ from edge_aec.service.sinks.base import Sink, StdoutSink
 from edge_aec.synthesis import demo
 
 SCENE = demo.SECONDS * SAMPLE_RATE
-WARM = 15  # scenes: by then the tape is full, and the network's memory of the start has faded
+WARM = (
+    15  # scenes: by then the audio history is full, and the network's memory of the start has faded
+)
 
 
 def resident_mib() -> float:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-class Loop:
+class RepeatedScene:
     name, live = "loop", True
 
     def __init__(self, scenes: int) -> None:
@@ -44,11 +46,11 @@ class Loop:
                 self.memory.append(resident_mib())
 
 
-class Checker(Sink):
+class KnockCounter(Sink):
     """Counts the knocks by their place in the scene, in samples."""
 
     def __init__(self) -> None:
-        super().__init__("checker")
+        super().__init__("counter")
         self.places, self.kinds = Counter(), Counter()
 
     def deliver(self, events: list[Event]) -> None:
@@ -60,7 +62,7 @@ class Checker(Sink):
 
 def main(days: float) -> None:
     scenes = round(days * 86_400 / demo.SECONDS)
-    source, checker, never = Loop(scenes), Checker(), threading.Event()
+    source, counter, never = RepeatedScene(scenes), KnockCounter(), threading.Event()
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"127.0.0.1:{mute.getsockname()[1]}"
         config = Config(
@@ -73,10 +75,10 @@ def main(days: float) -> None:
         with build_daemon(
             config, Model.load(), StdoutSink(lambda _: never.wait()), source
         ) as daemon:
-            daemon.sinks = [*daemon.sinks, checker]
+            daemon.sinks = [*daemon.sinks, counter]
             daemon.run(threading.Event())
-    print(f"{days:g} days: the clock reads {daemon.ears[0].seconds} s; {dict(checker.kinds)}")
-    print(f"{scenes} knocks, by their onset in the scene: {dict(checker.places)}")
+    print(f"{days:g} days: the clock reads {daemon.ears[0].seconds} s; {dict(counter.kinds)}")
+    print(f"{scenes} knocks, by their onset in the scene: {dict(counter.places)}")
     print(f"memory: {source.memory[0]:.1f} MiB once warm, and at most {max(source.memory):.1f}")
 
 

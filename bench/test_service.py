@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,7 @@ import edge_aec
 from bench.conftest import SECONDS
 from bench.test_speed import push_all
 from bench.test_start import YAMNET
-from edge_aec.benchmark.contenders import command
-from edge_aec.benchmark.process import run_python
+from edge_aec.benchmark.process import cli_script, run_python
 from edge_aec.benchmark.timing import hops
 from edge_aec.fewshot.enrolment import teach
 from edge_aec.fewshot.examples import cut_example
@@ -37,7 +37,8 @@ def usb(tmp_path, monkeypatch):
 
 @pytest.fixture
 def broker(tmp_path):
-    yield (server := servers.Mosquitto(tmp_path)).start()
+    server = servers.Mosquitto(tmp_path)
+    yield server.start()
     server.kill()
 
 
@@ -47,7 +48,7 @@ def family(process):
 
 
 def cpu_seconds(process):
-    """Of all its threads, and those of its capture processes."""
+    """Return the CPU time of all its threads, and those of its capture processes."""
     threads = (x for pid in family(process) for x in Path(f"/proc/{pid}/task").iterdir())
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
@@ -59,22 +60,23 @@ def loads(processes, seconds):
 
 
 def mib(process):
-    """A page that several processes share is divided among them."""
+    """Return its memory in MiB. A page that several processes share is divided among them."""
     texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in family(process))
     return sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024
 
 
 def test_in_real_time(request, usb, audio, tmp_path, note):
     """All run at once, on the same sounds."""
-    if not (peer := request.config.getoption("--yamnet")).exists():
+    yamnet_path = request.config.getoption("--yamnet")
+    if not yamnet_path.exists():
         pytest.skip("give --yamnet PATH")
     (tmp_path / "slow.toml").write_text("board.wake_seconds = 0.48")
     flags = {"listen": [], "waking every 0.48 s": ["--config", tmp_path / "slow.toml"]}
     flags["with the page and the history"] = ["--web", 0, "--history"]
     with ExitStack() as stack:
         usb.plug_in("Card1", 1, audio)
-        program = [sys.executable, "-c", YAMNET, peer, "23040", "9999"]
-        processes = [subprocess.Popen(program, env=usb.env)]
+        script = [sys.executable, "-c", YAMNET, yamnet_path, "23040", "9999"]
+        processes = [subprocess.Popen(script, env=usb.env)]
         stack.callback(processes[0].kill)
         for card, more in enumerate(flags.values(), 2):
             time.sleep(1)  # PortAudio opens every card to list it
@@ -93,9 +95,10 @@ def test_what_the_page_and_the_history_add(usb, broker, audio, tmp_path, note):
         processes = []
         for card in range(1, 13):
             usb.plug_in(f"Card{card}x", card, audio)
-            more = ["--web", 0, "--history", tmp_path / f"{card}.db"] * (card % 2)
+            more = ["--web", 0, "--history", tmp_path / f"{card}.db"] if card % 2 == 1 else []
             flags = "--device", f"hw:{card}", "--mqtt", broker.url, *more
-            (daemon := stack.enter_context(listening(*flags, env=usb.env))).logs("listening to")
+            daemon = stack.enter_context(listening(*flags, env=usb.env))
+            daemon.logs("listening to")
             processes.append(daemon.process)
         more, less = loads(processes, SECONDS).reshape(-1, 2).T
         for name, own in ("MQTT", less), ("MQTT, the page and the history", more):
@@ -129,17 +132,14 @@ def test_time_from_a_stall_to_unavailable(usb, broker, tmp_path, note, kind):
     with ExitStack() as stack:
         if kind == "camera":
             soundfile.write(tmp_path / "a.wav", alarm, 16_000)
-            stack.callback((camera := servers.Camera(tmp_path).start()).kill)
+            camera = servers.Camera(tmp_path).start()
+            stack.callback(camera.kill)
             stack.enter_context(camera.sending(tmp_path / "a.wav", "a", "-c:a aac"))
-            source, stall = (
-                ("--input", camera.url("a")),
-                lambda: camera.process.send_signal(signal.SIGSTOP),
-            )
+            source = "--input", camera.url("a")
+            stall = partial(camera.process.send_signal, signal.SIGSTOP)
         else:
-            source, stall = (
-                ("--device", "hw:1"),
-                usb.plug_in("Mic", 1, alarm).with_suffix(".raw.stall").touch,
-            )
+            source = "--device", "hw:1"
+            stall = usb.plug_in("Mic", 1, alarm).with_suffix(".raw.stall").touch
         stack.enter_context(listening(*source, "--mqtt", broker.url, "--name", "a", env=usb.env))
         seen.wait("edge-aec/a/main/sound/alarm", "ON")
         began = time.monotonic()
@@ -163,7 +163,7 @@ def test_teaching(tmp_path, note):
     for seed in range(5):
         soundfile.write(tmp_path / f"{seed}.wav", recording(np.tile(chime(TUNE), 2), seed), 16_000)
     runs = [
-        run_python(command("teach", "a", str(tmp_path), "--out", f"{tmp_path}/{n}.tflite"))
+        run_python(cli_script("teach", "a", str(tmp_path), "--out", f"{tmp_path}/{n}.tflite"))
         for n in range(3)
     ]
     note(
@@ -204,8 +204,8 @@ def test_report(tmp_path, note, spread):
             (records.CoverageSpan("hall", x, x + 86_000_000, [*"abcde"]) for x in days),
         )
     for style in ("text", "csv", "html"):
-        program = command(
+        script = cli_script(
             "report", "--history", str(path), "--timezone", "Europe/London", "--format", style
         )
-        seconds = statistics.median(run_python(program).seconds for _ in range(3))
+        seconds = statistics.median(run_python(script).seconds for _ in range(3))
         note(f"report, a million events {spread}, {style}: {seconds:.2f} s")

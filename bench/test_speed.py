@@ -11,14 +11,14 @@ import soxr
 
 import edge_aec
 from bench.conftest import SECONDS
-from edge_aec.benchmark.contenders import Yamnet, command
-from edge_aec.benchmark.process import run_python
+from edge_aec.benchmark.process import cli_script, run_python
+from edge_aec.benchmark.systems import Baseline
 from edge_aec.benchmark.timing import hops
 from edge_aec.benchmark.yamnet import HOP, WINDOW
 
 
 def cpu_seconds():
-    """Of this process and the commands that it has run."""
+    """Return the CPU time of this process and of the commands that it has run."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
 
@@ -31,9 +31,9 @@ def test_yamnet(measure, request, audio, hop):
     path = request.config.getoption("--yamnet")
     if not path.exists():
         pytest.skip("give --yamnet PATH")
-    yamnet = Yamnet(path, hop)
-    hear, blocks = yamnet.listener(), hops(audio, hop)
-    measure(yamnet.name, lambda: [hear(block) for block in blocks])
+    yamnet = Baseline(path, hop)
+    process, blocks = yamnet.stream(), hops(audio, hop)
+    measure(yamnet.name, lambda: [process(block) for block in blocks])
 
 
 def push_all(detector, blocks):
@@ -78,7 +78,7 @@ def test_detect_command(measure, audio, tmp_path, suffix, rate, seconds):
     soundfile.write(path := tmp_path / f"a.{suffix}", samples, rate)
     measure(
         f"edge-aec detect, {seconds} s of {rate} Hz {suffix}",
-        lambda: run_python(command("detect", str(path))),
+        lambda: run_python(cli_script("detect", str(path))),
         seconds,
         rounds=3,
     )
@@ -88,7 +88,7 @@ def test_detect_command(measure, audio, tmp_path, suffix, rate, seconds):
 def test_detect_a_folder(audio, tmp_path, note, jobs):
     for number in range(30):
         soundfile.write(tmp_path / f"{number}.wav", audio, 16_000)
-    runs = [run_python(command("detect", str(tmp_path), "--jobs", str(jobs))) for _ in range(3)]
+    runs = [run_python(cli_script("detect", str(tmp_path), "--jobs", str(jobs))) for _ in range(3)]
     note(
         f"detect, an hour in 30 files, --jobs {jobs}: {sorted(runs)[1].seconds:.2f} s on the clock"
     )

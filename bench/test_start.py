@@ -8,8 +8,7 @@ import statistics
 
 import pytest
 
-from edge_aec.benchmark.contenders import command
-from edge_aec.benchmark.process import run_python
+from edge_aec.benchmark.process import Script, cli_script, run_python
 from tests.rig import microphones
 
 # Its arguments: the model, the frames in a block, and the number of blocks.
@@ -33,15 +32,16 @@ ROUNDS = 15
 
 
 def test_start(request, audio, tmp_path, note):
-    if not (peer := request.config.getoption("--yamnet")).exists():
+    yamnet_path = request.config.getoption("--yamnet")
+    if not yamnet_path.exists():
         pytest.skip("give --yamnet PATH")
     usb = microphones.UsbMicrophones(microphones.build_plugin(tmp_path), tmp_path)
     usb.plug_in("USB Mic", 1, audio[:16_000])
     listen = ("listen", "--device", "hw:1", "--duration", "0.03", "--backend")
-    programs = {"YAMNet": [YAMNET, str(peer), "7680", "1"]} | {
-        x: command(*listen, x) for x in ("tflite", "onnx")
+    scripts = {"YAMNet": Script(YAMNET, [str(yamnet_path), "7680", "1"])} | {
+        x: cli_script(*listen, x) for x in ("tflite", "onnx")
     }
-    rounds = [[run_python(x, usb.env) for x in programs.values()] for _ in range(ROUNDS)]
-    for name, runs in zip(programs, zip(*rounds, strict=True), strict=True):
+    rounds = [[run_python(x, usb.env) for x in scripts.values()] for _ in range(ROUNDS)]
+    for name, runs in zip(scripts, zip(*rounds, strict=True), strict=True):
         seconds, peak = map(statistics.median, zip(*runs, strict=True))
         note(f"start of {name}: {seconds:.3f} s, with the 0.16 s of audio; {peak:.1f} MiB")

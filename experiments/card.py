@@ -10,129 +10,131 @@ from pathlib import Path
 import numpy as np
 
 from edge_aec import Model
-from edge_aec.audio.files import AudioFile
-from edge_aec.audio.source import read_all
-from edge_aec.features import SAMPLE_RATE, Floats
+from edge_aec.benchmark.systems import Baseline, EdgeAec, System
 from edge_aec.lab.datasets.clip import Clip
-from edge_aec.lab.datasets.labels import LabelMap
 from edge_aec.lab.datasets.manifest import read_manifest
 from edge_aec.lab.evaluation.clip_scores import frame_peaks
 from edge_aec.lab.evaluation.home_classes import HomeClass, average_precisions, read_classes
-from experiments import measures
-from experiments.contenders import Ours, Yamnet
+from experiments import measures, negatives
 from experiments.markdown import table
+from experiments.measures import Recall
+from experiments.negatives import AT_HOME, ELSEWHERE, FalseEventRates, NegativeStream
 
-INDOORS = {"household", "water", "appliance", "footsteps", "clapping", "wind", "thunder", "fire"}
-ELSEWHERE = "Farm animals, tools, traffic, clocks"
-
-
-def negatives(
-    clips: Sequence[Clip], classes: Sequence[HomeClass], model: Model
-) -> dict[str, Floats]:
-    """Clips with no home class, sorted by kind and joined into unbroken streams."""
-    kinds: dict[str, list[Floats]] = {"Talk": [], "Music": [], "Home noise": [], ELSEWHERE: []}
-    nodes, clean = LabelMap(model.tree), np.all([home.truth(clips)[1] for home in classes], axis=0)
-    for clip in (clips[i] for i in np.flatnonzero(clean)):
-        above = {step for label in nodes(clip) for step in model.tree.paths[label]}
-        kind = "Home noise" if not above or above & INDOORS else ELSEWHERE
-        kind = "Talk" if "speech" in above else "Music" if "music" in above else kind
-        kinds[kind].append(read_all(AudioFile(clip.path)))
-    streams = {kind: np.concatenate(parts) for kind, parts in kinds.items()}
-    talk = streams["Talk"]
-    return {"Talk over music": 0.7 * talk + 0.3 * np.resize(streams["Music"], len(talk))} | streams
+CARBON_MONOXIDE = HomeClass("carbon_monoxide", frozenset(measures.CARBON_MONOXIDE), frozenset())
+ByClass = dict[str, float]
 
 
-def main(corpus: Path, debian: Path, peer: Path, model_path: Path | None = None) -> None:
-    model, clips = Model.load(model_path), read_manifest(corpus)
-    both = ours, _ = Ours(model), Yamnet(peer)
+def main(corpus: Path, debian: Path, yamnet_path: Path, model_path: Path | None = None) -> None:
+    model = Model.load(model_path)
+    systems = [EdgeAec(model), Baseline(yamnet_path)]
     classes = read_classes(corpus / "home_classes.tsv")
-    field, test = ([c for c in clips if c.split == split] for split in ("field", "test"))
-    esc = [c for c in test if c.source == "esc50" and c.labels and c.labels[0] in ours.ids]
+    clips = read_manifest(corpus)
+    field = [clip for clip in clips if clip.split == "field"]
+    test = [clip for clip in clips if clip.split == "test"]
 
-    precision = [measures.precisions(who, classes, field) for who in both]
-    recall = [measures.recalls(who, classes, field) for who in both]
-    quiet = [measures.recalls(who, classes, field, -30) for who in both]
-    delays = [measures.delays(who, field + test) for who in both]
+    precisions = [measures.precisions(system, classes, field) for system in systems]
+    field_recalls = [measures.recalls(system, classes, field) for system in systems]
+    print_summary(model, systems, classes, field, test, precisions, field_recalls)
+
+    held_out = negatives.mark_background(test, corpus)
+    held_out += [clip for clip in read_manifest(debian) if clip.split == "test"]
+    streams = negatives.build_streams(held_out, classes, model.tree)
+    rates = [FalseEventRates(system, streams, model.tree) for system in systems]
+    classes.append(CARBON_MONOXIDE)
+    print_false_events(streams, rates, classes)
+
+    test_recalls = [measures.recalls(system, classes, test) for system in systems]
+    print_by_class(classes, precisions, {"field": field_recalls, "test": test_recalls}, rates)
+    print_alarms(*systems, streams)
+
+
+def print_summary(
+    model: Model,
+    systems: Sequence[System],
+    classes: Sequence[HomeClass],
+    field: list[Clip],
+    test: list[Clip],
+    precisions: Sequence[ByClass],
+    recalls: Sequence[dict[str, Recall]],
+) -> None:
+    ids = systems[0].ids
+    esc50 = [x for x in test if x.source == "esc50" and x.labels and x.labels[0] in ids]
+    quiet_recalls = [measures.recalls(system, classes, field, -30) for system in systems]
+    delays = [measures.delays(system, field + test) for system in systems]
     recordings = list(map(measures.load, field))
     apart = np.concatenate([frame_peaks(model, [samples]) for samples in recordings])
-    by_frames = [
-        np.mean([*average_precisions(classes, field, peaks, ours.ids).values()])
-        for peaks in (apart, frame_peaks(model, recordings))
-    ]
+    joined = frame_peaks(model, recordings)
 
-    def mean(results: Sequence[dict[str, tuple[float, int]]]) -> list[float]:
-        return [np.mean([result[name][0] for name in precision[0]]) for result in results]
+    def fine_map(peaks: np.ndarray) -> float:
+        return np.mean([*average_precisions(classes, field, peaks, ids).values()])
+
+    def mean_recall(by_class: dict[str, Recall]) -> float:
+        return np.mean([by_class[name].share for name in precisions[0]])
 
     table(
         ["Measure", "edge-aec", "YAMNet"],
         [
-            ["Home-class mAP on `field`", *(np.mean([*p.values()]) for p in precision)],
-            ["The same from the fine branch, each clip apart", by_frames[0], ""],
-            ["The same from the fine branch, as one unbroken stream", by_frames[1], ""],
+            ["Home-class mAP on `field`", *(np.mean([*own.values()]) for own in precisions)],
+            ["The same from the fine branch, each clip apart", fine_map(apart), ""],
+            ["The same from the fine branch, as one unbroken stream", fine_map(joined), ""],
             [
-                f"ESC-50 fold 5 accuracy, {len({c.labels for c in esc})} classes",
-                *(measures.accuracy(who, esc) for who in both),
+                f"ESC-50 fold 5 accuracy, {len({clip.labels for clip in esc50})} classes",
+                *(measures.accuracy(system, esc50) for system in systems),
             ],
-            ["Mean recall on `field` at default settings", *mean(recall)],
-            ["The same, 30 dB quieter", *mean(quiet)],
+            ["Mean recall on `field` at default settings", *map(mean_recall, recalls)],
+            ["The same, 30 dB quieter", *map(mean_recall, quiet_recalls)],
             [
                 "Median delay of a bark, knock or shatter",
-                *(f"{np.median(found):.2f} s ({len(found)} heard)" for found in delays),
+                *(f"{np.median(own):.2f} s ({len(own)} heard)" for own in delays),
             ],
         ],
     )
 
-    held_out = test + [clip for clip in read_manifest(debian) if clip.split == "test"]
-    streams = negatives(held_out, classes, model)
-    hours = {kind: len(samples) / SAMPLE_RATE / 3600 for kind, samples in streams.items()}
-    reports = [{kind: who.reports(samples) for kind, samples in streams.items()} for who in both]
-    classes.append(HomeClass("carbon_monoxide", frozenset(measures.CARBON_MONOXIDE), frozenset()))
-    at_home = [kind for kind in streams if kind != ELSEWHERE]
 
-    def false(kinds: Sequence[str], among: Sequence[HomeClass]) -> list[str]:
-        counts = [
-            sum(measures.count(own[kind], home.positive_ids) for kind in kinds for home in among)
-            for own in reports
-        ]
-        return [f"{n / sum(hours[kind] for kind in kinds):.1f} ({n})" if n else "0" for n in counts]
+def print_false_events(
+    streams: dict[str, NegativeStream],
+    rates: Sequence[FalseEventRates],
+    classes: Sequence[HomeClass],
+) -> None:
+    groups = {kind: [kind] for kind in AT_HOME} | {"**All four**": AT_HOME, ELSEWHERE: [ELSEWHERE]}
+    rows = []
+    for name, kinds in groups.items():
+        hours = sum(streams[kind].hours for kind in kinds)
+        rows.append([name, f"{hours:.1f}", *(own.describe(kinds, classes) for own in rates)])
+    table(["False events an hour (and in all)", "Hours", "edge-aec", "YAMNet"], rows)
 
-    groups = {k: [k] for k in at_home} | {"**All four**": at_home, ELSEWHERE: [ELSEWHERE]}
-    table(
-        ["False events an hour (and in all)", "Hours", "edge-aec", "YAMNet"],
-        [
-            [name, f"{sum(hours[kind] for kind in kinds):.1f}", *false(kinds, classes)]
-            for name, kinds in groups.items()
-        ],
-    )
 
-    in_test = [measures.recalls(who, classes, test) for who in both]
+def print_by_class(
+    classes: Sequence[HomeClass],
+    precisions: Sequence[ByClass],
+    recalls_by_split: dict[str, list[dict[str, Recall]]],
+    rates: Sequence[FalseEventRates],
+) -> None:
     rows = []
     for home in classes:
-        name, split = home.name, "field" if home.name in precision[0] else "test"
-        found = [own.get(name) for own in (recall if split == "field" else in_test)]
+        name = home.name
+        split = "field" if name in precisions[0] else "test"
+        recalls = [own[name] for own in recalls_by_split[split] if name in own]
         rows.append(
             [
                 name.replace("_", " "),
-                f"{found[0][1]} `{split}`" if found[0] else "none",
-                " / ".join(f"{own[name]:.2f}" for own in precision if name in own),
-                " / ".join(f"{share[0]:.2f}" for share in found if share),
-                " / ".join(false(at_home, [home])),
+                f"{recalls[0].clips} `{split}`" if recalls else "none",
+                " / ".join(f"{own[name]:.2f}" for own in precisions if name in own),
+                " / ".join(f"{recall.share:.2f}" for recall in recalls),
+                " / ".join(own.describe(AT_HOME, [home]) for own in rates),
             ]
         )
     table(["edge-aec / YAMNet", "Clips", "Average precision", "Recall", "False an hour"], rows)
 
-    backgrounds = {"Noise": None, "Talk": streams["Talk"], "Music": streams["Music"]}
-    table(
-        ["Background", "T3", "T4", "YAMNet, T3"],
-        [
-            [
-                name,
-                *(f"{rate:.0%}" for rate in measures.alarm_rates(ours, samples)),
-                f"{measures.alarm_rates(both[1], samples)[0]:.0%}",
-            ]
-            for name, samples in backgrounds.items()
-        ],
-    )
+
+def print_alarms(edge_aec: System, baseline: System, streams: dict[str, NegativeStream]) -> None:
+    backgrounds = {"Noise": None} | {kind: streams[kind].samples for kind in ("Talk", "Music")}
+    rows = []
+    for name, samples in backgrounds.items():
+        t3, t4 = measures.alarm_rates(edge_aec, samples)
+        baseline_t3, _ = measures.alarm_rates(baseline, samples)
+        rows.append([name, f"{t3:.0%}", f"{t4:.0%}", f"{baseline_t3:.0%}"])
+    table(["Background", "T3", "T4", "YAMNet, T3"], rows)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,29 @@
-"""Each measure of the model card, for one contender."""
+"""Each measure of the model card, for one system."""
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
+from edge_aec.benchmark.systems import System
 from edge_aec.decoding.patterns import T3, T4
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.evaluation.alarm_trials import trial
 from edge_aec.lab.evaluation.home_classes import HomeClass, average_precisions
 from edge_aec.synthesis import tones
-from experiments.contenders import Contender, Report
 
 SMOKE, CARBON_MONOXIDE = {"/m/01y3hg", "/m/0c3f7m"}, {"co_alarm"}
 SUDDEN = {"/m/05tny_": {"/m/0bt9lr"}, "/m/07r4wb8": set(), "/m/07rn7sz": {"/m/07pc8lb"}}
 TRIALS = 100
+
+
+class Recall(NamedTuple):
+    share: float
+    clips: int
 
 
 @cache
@@ -26,40 +32,42 @@ def load(clip: Clip) -> Floats:
 
 
 def precisions(
-    who: Contender, classes: Sequence[HomeClass], clips: Sequence[Clip]
+    system: System, classes: Sequence[HomeClass], clips: Sequence[Clip]
 ) -> dict[str, float]:
-    return average_precisions(classes, clips, np.array([who.tags(load(c)) for c in clips]), who.ids)
+    return average_precisions(
+        classes, clips, np.array([system.tags(load(clip)) for clip in clips]), system.ids
+    )
 
 
-def accuracy(who: Contender, clips: Sequence[Clip]) -> float:
-    """Among the clips' own labels, how often the right one has the highest score."""
+def accuracy(system: System, clips: Sequence[Clip]) -> float:
+    """Return how often the right label scores highest among the clips' own labels."""
     names = sorted({clip.labels[0] for clip in clips})
-    columns = [who.ids.index(name) for name in names]
-    return float(np.mean([names[who.tags(load(c))[columns].argmax()] in c.labels for c in clips]))
+    columns = [system.ids.index(name) for name in names]
+    return float(
+        np.mean([names[system.tags(load(clip))[columns].argmax()] in clip.labels for clip in clips])
+    )
 
 
 def recalls(
-    who: Contender, classes: Sequence[HomeClass], clips: Sequence[Clip], gain_db: float = 0
-) -> dict[str, tuple[float, int]]:
-    """For each class that has clips: the share with an event of that class, and their number."""
+    system: System, classes: Sequence[HomeClass], clips: Sequence[Clip], gain_db: float = 0
+) -> dict[str, Recall]:
+    """Return, for each class that has clips, the share of them with an event of that class."""
     result = {}
     for home in classes:
         found = []
-        for clip in (c for c in clips if not home.positive_ids.isdisjoint(c.labels)):
+        for clip in (clip for clip in clips if not home.positive_ids.isdisjoint(clip.labels)):
             samples = np.round(load(clip) * 10 ** (gain_db / 20) * 32768) / 32768
-            found.append(any(report.name in home.positive_ids for report in who.reports(samples)))
+            found.append(any(start.name in home.positive_ids for start in system.detect(samples)))
         if found:
-            result[home.name] = float(np.mean(found)), len(found)
+            result[home.name] = Recall(float(np.mean(found)), len(found))
     return result
 
 
-def count(reports: Sequence[Report], names: frozenset[str]) -> int:
-    """A child that starts with its parent is one event."""
-    return len({report.at for report in reports if report.name in names})
+def alarm_rates(system: System, background: Floats | None) -> list[float]:
+    """Return the shares of T3 and of T4 alarms that are reported within two cycles.
 
-
-def alarm_rates(who: Contender, background: Floats | None) -> list[float]:
-    """T3, then T4: the share reported as the right kind, and not the other, within two cycles."""
+    An alarm counts only if it is reported as the right kind and not as the other.
+    """
     rng, rates = np.random.default_rng(2027), []
     for timing, right, wrong in ((T3, SMOKE, CARBON_MONOXIDE), (T4, CARBON_MONOXIDE, SMOKE)):
         passed = 0
@@ -68,20 +76,25 @@ def alarm_rates(who: Contender, background: Floats | None) -> list[float]:
             if background is not None:
                 behind = background[rng.integers(len(background) - 15 * SAMPLE_RATE) :]
             samples = trial(rng, timing, tones.between(rng, 450, 4000), behind).samples
-            names = {report.name for report in who.reports(samples)}
-            passed += bool(names & right) and not names & wrong
+            names = {start.name for start in system.detect(samples)}
+            if names & right and not names & wrong:
+                passed += 1
         rates.append(passed / TRIALS)
     return rates
 
 
-def delays(who: Contender, clips: Sequence[Clip]) -> list[float]:
-    """Seconds from a bark, knock or shatter first reaching a tenth of its peak to its report."""
+def delays(system: System, clips: Sequence[Clip]) -> list[float]:
+    """Measure the seconds from a bark, knock or shatter to its report.
+
+    A sound starts when it first reaches a tenth of its peak.
+    """
     rng, found = np.random.default_rng(0), []
     for clip in clips:
         for name in SUDDEN.keys() & clip.labels:
             lead = rng.integers(SAMPLE_RATE, 2 * SAMPLE_RATE)
             samples = np.pad(load(clip), (lead, SAMPLE_RATE))
             onset = np.argmax(np.abs(samples) > 0.1 * np.abs(samples).max()) / SAMPLE_RATE
-            times = [r.at for r in who.reports(samples) if r.name in {name, *SUDDEN[name]}]
-            found += [float(at - onset) for at in times[:1]]
+            times = [r.at for r in system.detect(samples) if r.name in {name, *SUDDEN[name]}]
+            if times:
+                found.append(float(times[0] - onset))
     return found

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_aec import Model
+from edge_aec.benchmark.systems import EdgeAec
 from edge_aec.features import SAMPLE_RATE
 from edge_aec.lab.datasets.manifest import read_manifest
 from edge_aec.lab.evaluation.frame_scores import score
@@ -16,7 +17,6 @@ from edge_aec.lab.evaluation.home_classes import read_classes
 from edge_aec.lab.exporting.run import float_model
 from edge_aec.lab.nn.checkpoint import BUNDLED_WEIGHTS
 from experiments import measures
-from experiments.contenders import Ours
 from experiments.markdown import table
 
 REPEATS = 6  # of the same ten minutes, so that any change in the error is drift
@@ -34,7 +34,7 @@ def main(corpus: Path) -> None:
     for name, model in models.items():
         pairs = list(zip(scores["float"], scores[name], strict=True))
         errors = [np.abs(a - b)[np.maximum(a, b) > 0.1].mean() for a, b in (pairs[0], pairs[-1])]
-        precision = np.mean([*measures.precisions(Ours(model), classes, field).values()])
+        precision = np.mean([*measures.precisions(EdgeAec(model), classes, field).values()])
         rows.append([name, *(f"{x:.4f}" for x in (precision, *errors))])
     table(
         ["", "Home-class mAP on `field`", "Mean error, first 10 minutes", "Minutes 50 to 60"], rows

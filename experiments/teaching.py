@@ -59,8 +59,8 @@ TUNES = "tunes (synthesized)"
 rng = np.random.default_rng(0)
 
 
-def record(sound: Floats, room: Floats, snr: float) -> Floats:
-    """With its own speed, echo, noise and level, and quiet around it."""
+def simulate_recording(sound: Floats, room: Floats, snr: float) -> Floats:
+    """Record a sound again, with its own speed, echo, noise and level, and quiet around it."""
     sound = soxr.resample(
         sound.astype(np.float32), SAMPLE_RATE, SAMPLE_RATE * rng.uniform(0.99, 1.01)
     )
@@ -72,8 +72,8 @@ def record(sound: Floats, room: Floats, snr: float) -> Floats:
     return (tones.normalise(track) * 10 ** rng.uniform(-1.6, -0.3)).astype(np.float32)
 
 
-def tune() -> Floats:
-    """Eight beeps, as an appliance plays when it has finished."""
+def synthesize_tune() -> Floats:
+    """Synthesize eight beeps, as an appliance plays when it has finished."""
     track = np.zeros(40_000)
     for place, note in enumerate(rng.integers(20, size=8)):
         beep = tones.oscillator(np.full(3500, 880 * 2 ** (note / 12)), [1, 0, 0.2])
@@ -93,33 +93,35 @@ def starts(model: Model, samples: Floats) -> list[str]:
     return [x.label for x in detector.push(samples) + detector.flush() if x.kind == "start"]
 
 
-class Trial(NamedTuple):
+class TeachingTrial(NamedTuple):
     kind: str
     shots: list[Floats]
     later: list[Floats]  # of a simulated one, the first half are in the shots' room
 
 
-def trials(corpus: Path, split: str) -> Iterator[Trial]:
+def trials(corpus: Path, split: str) -> Iterator[TeachingTrial]:
     measured, by_kind = list(rooms(corpus)), defaultdict(list)
     for _, row in read_table(corpus / "manifest.tsv", ("path",)):
         by_kind[row["split"], row["source_class"]].append(AudioFile(corpus / row["path"]))
-    sources = {TUNES: [tune() for _ in range(4 * SOURCES)]}
+    sources = {TUNES: [synthesize_tune() for _ in range(4 * SOURCES)]}
     for kind in KINDS:
         own = by_kind[split, kind]
         sources[kind] = list(map(read_all, own[:: max(1, len(own) // SOURCES)][:SOURCES]))
     for kind, sound in ((kind, x) for kind, sounds in sources.items() for x in sounds):
         room = measured[rng.integers(len(measured))]
-        shots = [record(sound, room, rng.uniform(20, 35)) for _ in range(SHOTS)]
+        shots = [simulate_recording(sound, room, rng.uniform(20, 35)) for _ in range(SHOTS)]
         others = [measured[i] for i in rng.integers(len(measured), size=LATER // 2)]
         places = [room] * (LATER // 2) + others
-        yield Trial(kind, shots, [record(sound, x, rng.uniform(10, 30)) for x in places])
+        yield TeachingTrial(
+            kind, shots, [simulate_recording(sound, x, rng.uniform(10, 30)) for x in places]
+        )
     for kind in REAL_TAKES if split == "test" else ():
-        takes = [record(read_all(x), np.ones(1), 30) for x in by_kind["field", kind]]
+        takes = [simulate_recording(read_all(x), np.ones(1), 30) for x in by_kind["field", kind]]
         rng.shuffle(takes)
-        yield Trial(f"{kind} (real takes)", takes[:SHOTS], takes[SHOTS:])
+        yield TeachingTrial(f"{kind} (real takes)", takes[:SHOTS], takes[SHOTS:])
 
 
-class Peer:
+class PrototypeBaseline:
     """The nearest prototype in YAMNet's embedding, by cosine."""
 
     def __init__(self, path: Path, everyday: Floats) -> None:
@@ -134,7 +136,7 @@ class Peer:
         power = np.square(windows).mean(axis=1)
         return self._embed(samples)[power > power.max() / 10].mean(axis=0)
 
-    def finds(self, trial: Trial) -> list[bool]:
+    def finds(self, trial: TeachingTrial) -> list[bool]:
         prototype = unit(np.mean([self._loud_part(shot) for shot in trial.shots], axis=0))
         threshold = _within_budget(self._everyday @ prototype, self._hours)
         return [(self._embed(take) @ prototype).max() > threshold for take in trial.later]
@@ -146,19 +148,19 @@ def main(corpus: Path, debian: Path, yamnet_path: Path, split: str = "test") -> 
     paths, nodes = model.tree.paths, LabelMap(model.tree)
     at_home = [x for x in clips if HOME & {step for label in nodes(x) for step in paths[label]}]
     everyday = np.concatenate([read_all(AudioFile(clip.path)) for clip in at_home])
-    peer, hours = Peer(yamnet_path, everyday), len(everyday) / SAMPLE_RATE / 3600
+    baseline, hours = PrototypeBaseline(yamnet_path, everyday), len(everyday) / SAMPLE_RATE / 3600
     named = {f"sound_{number}": trial for number, trial in enumerate(trials(corpus, split))}
     for label, trial in named.items():
         try:
             model = teach(model, label, [cut_example("a shot", shot) for shot in trial.shots])
         except AudioError as error:  # it then counts as missed every time
             print(f"{trial.kind}: {error}", file=sys.stderr)
-    heard = {label: [starts(model, take) for take in x.later] for label, x in named.items()}
+    detected = {label: [starts(model, take) for take in x.later] for label, x in named.items()}
     false = starts(model, everyday)
 
     def row(name: str, labels: list[str]) -> list[str]:
-        ours = np.array([[label in found for found in heard[label]] for label in labels])
-        theirs = np.array([peer.finds(named[label]) for label in labels])
+        ours = np.array([[label in found for found in detected[label]] for label in labels])
+        theirs = np.array([baseline.finds(named[label]) for label in labels])
         by_room = (
             [f"{x.mean():.0%}" for x in np.hsplit(ours, 2)] if ours.shape[1] == LATER else ["", ""]
         )
@@ -172,14 +174,14 @@ def main(corpus: Path, debian: Path, yamnet_path: Path, split: str = "test") -> 
     header = ["Found", "Same room", "Another room", "All", "YAMNet", "False an hour, at worst"]
     table(header, [row(*group) for group in groups.items()])
     tunes = set(groups[TUNES])
-    mixed = sum(len(tunes.intersection(heard[label][0]) - {label}) for label in tunes)
+    mixed = sum(len(tunes.intersection(detected[label][0]) - {label}) for label in tunes)
     print(
         f"{hours:.1f} hours; of {len(tunes) * (len(tunes) - 1)} pairs, {mixed} tunes are mixed up"
     )
 
 
 def _within_budget(scores: Floats, hours: float) -> float:
-    """YAMNet is given the best threshold in hindsight: that of one false event an hour here."""
+    """Find the threshold that gives one false event an hour here, the best one in hindsight."""
     scores = scores.copy()
     for _ in range(int(hours)):
         peak = int(scores.argmax())

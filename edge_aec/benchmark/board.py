@@ -43,11 +43,13 @@ def _throttling() -> list[str] | None:
     if (text := _read(_THROTTLED)) is None:
         return None
     bits = int(text, 16)
-    return [
-        f"{fault} {'now' if bits >> bit & 1 else 'earlier'}"
-        for bit, fault in enumerate(_FAULTS)
-        if bits >> bit & 0x10001
-    ]
+    faults = []
+    for bit, fault in enumerate(_FAULTS):
+        if bits & (1 << bit):
+            faults.append(f"{fault} now")
+        elif bits & (1 << (bit + 16)):
+            faults.append(f"{fault} earlier")
+    return faults
 
 
 def _thousands(pattern: str) -> int | None:

@@ -18,14 +18,25 @@ if os.path.exists(status := "/proc/self/status"):
 """
 
 
+class Script(NamedTuple):
+    source: str  # Python
+    arguments: Sequence[str]
+
+
 class Usage(NamedTuple):
     seconds: float
     peak_mib: float | None
 
 
-def run_python(program: Sequence[str], env: Mapping[str, str] = os.environ) -> Usage:
-    """`program` is source text and its arguments."""
-    command, began = [sys.executable, "-c", program[0] + _REPORT, *program[1:]], time.monotonic()
+def cli_script(*arguments: str) -> Script:
+    """Return the script that runs `edge-aec` with these arguments."""
+    return Script("from edge_aec.cli.main import main\nassert not main()", arguments)
+
+
+def run_python(script: Script, env: Mapping[str, str] = os.environ) -> Usage:
+    """Run a script in a new interpreter, and measure its time and peak memory."""
+    command = [sys.executable, "-c", script.source + _REPORT, *script.arguments]
+    began = time.monotonic()
     done = subprocess.run(
         command,
         stdout=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""Takes every measure, for a model and perhaps its peer."""
+"""Takes every measure, for a model and perhaps the baseline."""
 
 import tempfile
 from pathlib import Path
@@ -10,8 +10,8 @@ from edge_aec import __version__
 from edge_aec.audio import wav
 from edge_aec.benchmark import timing, yamnet
 from edge_aec.benchmark.board import Board, describe_board
-from edge_aec.benchmark.contenders import Contender, Ours, Yamnet
 from edge_aec.benchmark.process import run_python
+from edge_aec.benchmark.systems import Baseline, EdgeAec, System
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.model.model import Model
 from edge_aec.synthesis import demo
@@ -39,19 +39,23 @@ class BenchReport(msgspec.Struct, frozen=True, kw_only=True):
     runtime: str
     model_bytes: int
     stages_ms: dict[str, timing.Milliseconds]
-    contenders: list[Measurements]
+    contenders: list[Measurements]  # one for each system; the name is a key of the JSON
 
 
-def measure(model: Model, path: str | None, peer: Path | None, seconds: float) -> BenchReport:
-    """`seconds` is how long each contender runs paced."""
-    contenders: list[Contender] = [Ours(model, path)]
-    contenders += [Yamnet(peer, hop) for hop in (yamnet.HOP, yamnet.WINDOW) if peer]
+def measure(
+    model: Model, path: str | None, yamnet_path: Path | None, seconds: float
+) -> BenchReport:
+    """Benchmark the model, and YAMNet if it is given. Each runs in real time for `seconds`."""
+    systems: list[System] = [EdgeAec(model, path)]
+    if yamnet_path:
+        systems += [Baseline(yamnet_path, hop) for hop in (yamnet.HOP, yamnet.WINDOW)]
     audio = np.tile(demo.scene(), 2)
+    paced_audio = np.resize(audio, round(seconds * SAMPLE_RATE))
     return BenchReport(
         stages_ms=timing.stages(model, audio),
         contenders=[
-            _figures(who, *speed, np.resize(audio, round(seconds * SAMPLE_RATE)))
-            for who, speed in zip(contenders, timing.flat_out(contenders, audio), strict=True)
+            _measure_system(system, speed, paced_audio)
+            for system, speed in zip(systems, timing.flat_out(systems, audio), strict=True)
         ],
         board=describe_board(),  # last, so that it shows what the load did
         backend=model.backend,
@@ -60,17 +64,19 @@ def measure(model: Model, path: str | None, peer: Path | None, seconds: float) -
     )
 
 
-def _figures(who: Contender, step: timing.Milliseconds, cost: float, audio: Floats) -> Measurements:
+def _measure_system(system: System, speed: timing.Speed, audio: Floats) -> Measurements:
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "second.wav")).write_bytes(wav.encode(audio[:SAMPLE_RATE]))
-        start = sorted(run_python(who.program(path)) for _ in range(_STARTS))[_STARTS // 2]
-    delays = timing.delays(who)
+        path = Path(folder, "second.wav")
+        path.write_bytes(wav.encode(audio[:SAMPLE_RATE]))
+        starts = [run_python(system.cold_start_script(path)) for _ in range(_STARTS)]
+    start = sorted(starts)[_STARTS // 2]
+    delays = timing.delays(system)
     return Measurements(
-        name=who.name,
-        step_seconds=who.hop / SAMPLE_RATE,
-        step_ms=step,
-        real_time_factor=round(cost, 6),
-        paced_cpu_percent=round(100 * timing.paced(who, audio), 3),
+        name=system.name,
+        step_seconds=system.hop / SAMPLE_RATE,
+        step_ms=speed.step_ms,
+        real_time_factor=round(speed.real_time_factor, 6),
+        paced_cpu_percent=round(100 * timing.paced(system, audio), 3),
         delay_ms=round(1e3 * float(np.median(delays))) if delays else None,
         knocks_heard=len(delays),
         peak_mib=start.peak_mib and round(start.peak_mib, 1),

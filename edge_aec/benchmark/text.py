@@ -22,7 +22,7 @@ def render(report: BenchReport) -> str:
         "Model": f"{report.model_bytes:,} bytes, on {report.runtime}",
     }
     measures: dict[str, Callable[[Measurements], str]] = {
-        "Step, ms: p50 / p95 / p99": lambda x: _three(x.step_ms),
+        "Step, ms: p50 / p95 / p99": lambda x: _percentiles(x.step_ms),
         "Real-time factor": lambda x: f"{x.real_time_factor:.5f}",
         "CPU, as a multiple of edge-aec's": lambda x: (
             f"{x.real_time_factor / ours.real_time_factor:.1f}"
@@ -42,13 +42,16 @@ def render(report: BenchReport) -> str:
         ],
         [
             ["Stage, from 48 kHz stereo", "ms: p50 / p95 / p99"],
-            *([name, _three(taken)] for name, taken in report.stages_ms.items()),
+            *([name, _percentiles(taken)] for name, taken in report.stages_ms.items()),
         ],
     )
-    return "\n\n".join([*map(_table, tables), *[_ABOUT_YAMNET] * (len(report.contenders) > 1)])
+    parts = [_table(rows) for rows in tables]
+    if len(report.contenders) > 1:
+        parts.append(_ABOUT_YAMNET)
+    return "\n\n".join(parts)
 
 
-def _three(taken: Milliseconds) -> str:
+def _percentiles(taken: Milliseconds) -> str:
     return f"{taken.p50:.3f} / {taken.p95:.3f} / {taken.p99:.3f}"
 
 

@@ -1,13 +1,13 @@
-"""Times a contender: flat out, paced like a microphone, and from a sound to its report."""
+"""Times a system: flat out, paced like a microphone, and from a sound to its report."""
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from edge_aec.benchmark.contenders import Contender
+from edge_aec.benchmark.systems import System
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.model.model import Model
 from edge_aec.streaming.detector import Detector
@@ -23,6 +23,11 @@ class Milliseconds(msgspec.Struct, frozen=True):
     p99: float
 
 
+class Speed(NamedTuple):
+    step_ms: Milliseconds
+    real_time_factor: float  # CPU seconds for each second of audio
+
+
 def percentiles(seconds: Sequence[float]) -> Milliseconds:
     return Milliseconds(*(1e3 * np.percentile(seconds, [50, 95, 99])).round(4).tolist())
 
@@ -31,53 +36,61 @@ def hops(audio: Floats, hop: int) -> Floats:
     return audio[: len(audio) // hop * hop].reshape(-1, hop)
 
 
-def flat_out(contenders: Sequence[Contender], audio: Floats) -> list[tuple[Milliseconds, float]]:
-    """For each, the time of a step, and CPU seconds for each second of audio.
+def flat_out(systems: Sequence[System], audio: Floats) -> list[Speed]:
+    """Time each system's steps with no pause between them.
 
     They take turns, so that a board that warms up or slows down treats them alike.
     """
-    steps, costs = [list[float]() for _ in contenders], [list[float]() for _ in contenders]
+    steps, costs = [list[float]() for _ in systems], [list[float]() for _ in systems]
     for _ in range(_ROUNDS):
-        for who, taken, cost in zip(contenders, steps, costs, strict=True):
-            hear, blocks = who.listener(), hops(audio, who.hop)
-            hear(blocks[0])
+        for system, taken, cost in zip(systems, steps, costs, strict=True):
+            process, blocks = system.stream(), hops(audio, system.hop)
+            process(blocks[0])
             cpu = time.process_time()
             for block in blocks:
                 began = time.perf_counter()
-                hear(block)
+                process(block)
                 taken.append(time.perf_counter() - began)
             cost.append((time.process_time() - cpu) * SAMPLE_RATE / blocks.size)
-    return [(percentiles(x), float(np.median(y))) for x, y in zip(steps, costs, strict=True)]
+    return [Speed(percentiles(x), float(np.median(y))) for x, y in zip(steps, costs, strict=True)]
 
 
-def paced(who: Contender, audio: Floats) -> float:
-    """The share of one core. Between hops the caches go cold and the governor slows down."""
-    hear, blocks = who.listener(), hops(audio, who.hop)
+def paced(system: System, audio: Floats) -> float:
+    """Return the share of one core that the system uses on audio arriving in real time.
+
+    Between hops the caches go cold and the governor slows down.
+    """
+    process, blocks = system.stream(), hops(audio, system.hop)
     began, cpu = time.monotonic(), time.process_time()
     for number, block in enumerate(blocks, 1):
-        time.sleep(max(0, began + number * who.hop / SAMPLE_RATE - time.monotonic()))
-        hear(block)
+        time.sleep(max(0, began + number * system.hop / SAMPLE_RATE - time.monotonic()))
+        process(block)
     return (time.process_time() - cpu) / (time.monotonic() - began)
 
 
-def delays(who: Contender) -> list[float]:
-    """Seconds from a synthesized knock to its report, computing included, for those reported."""
-    rng, found = np.random.default_rng(0), []
+def delays(system: System) -> list[float]:
+    """Measure the seconds from each synthesized knock to its report, computing included.
+
+    Knocks that are not reported are left out.
+    """
+    rng, seconds_to_report = np.random.default_rng(0), []
     for _ in range(KNOCKS):
         onset, track = rng.uniform(1, 2), np.zeros(5 * SAMPLE_RATE)
         tones.add(track, 0.2 * tones.normalise(door.knock(rng)), onset)
         track = tones.reverberate(rng, track, 0.35, 0.5)[: len(track)]
-        track, hear = track + 0.001 * tones.noise(rng, len(track), 1), who.listener()
-        for number, block in enumerate(hops(track.astype(np.float32), who.hop), 1):
+        track, process = track + 0.001 * tones.noise(rng, len(track), 1), system.stream()
+        for number, block in enumerate(hops(track.astype(np.float32), system.hop), 1):
             began = time.perf_counter()
-            if hear(block) and number * who.hop > onset * SAMPLE_RATE:
-                found.append(number * who.hop / SAMPLE_RATE - onset + time.perf_counter() - began)
+            if process(block) and number * system.hop > onset * SAMPLE_RATE:
+                seconds_to_report.append(
+                    number * system.hop / SAMPLE_RATE - onset + time.perf_counter() - began
+                )
                 break
-    return found
+    return seconds_to_report
 
 
 def stages(model: Model, audio: Floats) -> dict[str, Milliseconds]:
-    """Each part of a step, timed in its place, on what a usual microphone gives: 48 kHz stereo."""
+    """Time each part of a step in its place, on what a usual microphone gives: 48 kHz stereo."""
     detector, spent = Detector(model, 3 * SAMPLE_RATE, 2), dict[str, float]()
 
     def timed(name: str, owner: object, attribute: str) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,9 @@ def run(options: argparse.Namespace) -> int:
     if options.html and not options.html.parent.is_dir():
         raise ConfigError(f"{options.html.parent}: no such folder for the report; make it first")
     model, selection = _load(options), shared.selection(options)
-    evaluation = evaluate(model, choose_clips(options.data, options.split), selection)
+    clips = choose_clips(options.data, options.split)
+    with shared.needs_extra("eval"):  # strong labels load more of it
+        evaluation = evaluate(model, clips, selection)
     results = evaluation.results
     for line in results.skipped[:_NAMED]:
         log.error("skipped %s", line)
@@ -51,12 +54,13 @@ def run(options: argparse.Namespace) -> int:
     if options.html:
         title = f"{options.model or 'The bundled model'} on {', '.join(map(str, options.data))}"
         options.html.write_text(page.render(evaluation, title), "utf-8", "backslashreplace")
-    return int(bool(results.skipped))
+    return 1 if results.skipped else 0
 
 
 def _load(options: argparse.Namespace) -> "Model":
-    """A training run is scored in float, without an export."""
-    if options.model and ((path := Path(options.model)).is_dir() or path.suffix == ".pt"):
+    """Load a model file, or a training run as a float model."""
+    path = Path(options.model) if options.model else None
+    if path and (path.is_dir() or path.suffix == ".pt"):
         with shared.needs_extra("export"):
             from edge_aec.lab.exporting.run import float_model
 
@@ -65,9 +69,12 @@ def _load(options: argparse.Namespace) -> "Model":
 
 
 def _print(results: "Results") -> None:
-    for rows in (results.table(), [], results.summary()):
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for name, *cells in rows:
-            print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
-        if not rows:
-            print()
+    _print_columns(results.table())
+    print()
+    _print_columns(results.summary())
+
+
+def _print_columns(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")

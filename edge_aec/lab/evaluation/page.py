@@ -8,10 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.metrics import precision_recall_curve
 
 from edge_aec.lab.datasets.clip import Annotation
-from edge_aec.lab.evaluation.event_metrics import overlaps
+from edge_aec.lab.evaluation.detections import overlaps
+from edge_aec.lab.evaluation.false_events import false_events
 from edge_aec.lab.evaluation.ground_truth import presence, true_events
 from edge_aec.lab.evaluation.inference import ClipPrediction
-from edge_aec.lab.evaluation.metrics import false_detections
 from edge_aec.lab.evaluation.results import shown
 from edge_aec.lab.evaluation.run import Evaluation
 from edge_aec.ontology import Tree
@@ -29,12 +29,12 @@ class Bar(NamedTuple):
 
 class ClipTimeline(NamedTuple):
     mistakes: int
-    heard: ClipPrediction
+    prediction: ClipPrediction
     lanes: dict[str, list[Bar]]
 
 
 def render(evaluation: Evaluation, title: str) -> str:
-    results, heard, tree = evaluation
+    results, predictions, tree = evaluation
     pages = Environment(
         loader=PackageLoader("edge_aec", "assets"),
         autoescape=True,
@@ -42,7 +42,7 @@ def render(evaluation: Evaluation, title: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    timelines = [_timeline(tree, [*results.sounds], clip) for clip in heard]
+    timelines = [_timeline(tree, [*results.sounds], clip) for clip in predictions]
     counts = results.confusions
     errors = {label: sum(own.values()) - own.get(label, 0) for label, own in counts.items()}
     named = {*counts, *(guess for own in counts.values() for guess in own)}
@@ -58,10 +58,10 @@ def render(evaluation: Evaluation, title: str) -> str:
 
 
 def _curves(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
-    """Each sound's precision against recall, as the points of a line in a square of side 100."""
-    results, heard, tree = evaluation
-    positive, negative = presence(tree, [*results.sounds], [x.clip for x in heard])
-    tags = np.array([x.tags for x in heard])
+    """Yield each sound's precision-recall curve, as points in a square of side 100."""
+    results, predictions, tree = evaluation
+    positive, negative = presence(tree, [*results.sounds], [x.clip for x in predictions])
+    tags = np.array([x.tags for x in predictions])
     for i, (label, sound) in enumerate(results.sounds.items()):
         if sound.average_precision is not None:
             counted = positive[:, i] | negative[:, i]
@@ -69,23 +69,26 @@ def _curves(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
                 positive[counted, i], tags[counted, i], drop_intermediate=True
             )
             places = np.unique(np.linspace(0, len(recall) - 1, _CURVE_POINTS).round().astype(int))
-            steps = np.repeat(recall[places], 2)[1:], 1 - np.repeat(precision[places], 2)[:-1]
-            yield (
-                label,
-                " ".join(f"{100 * x:.1f},{100 * y:.1f}" for x, y in zip(*steps, strict=True)),
-            )
+            xs = 100 * np.repeat(recall[places], 2)[1:]
+            ys = 100 * (1 - np.repeat(precision[places], 2)[:-1])
+            yield label, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
 
 
-def _timeline(tree: Tree, sounds: list[str], heard: ClipPrediction) -> ClipTimeline:
-    clip, kind = heard.clip, "untimed" if heard.clip.events is None else "labelled"
+def _timeline(tree: Tree, sounds: list[str], prediction: ClipPrediction) -> ClipTimeline:
+    clip = prediction.clip
+    detections = prediction.detections
+    false = set(false_events(tree, clip, detections))
+    kind = "labelled"
     if clip.events is None:
-        clip = clip.timed(Annotation(0, heard.seconds, label) for label in clip.labels)
-    lanes, false = dict[str, list[Bar]](), set(false_detections(tree, heard))
-    mistakes = len(false)
-    for span in true_events(tree, sounds, clip, heard.seconds):
-        lanes.setdefault(span.label, []).append(Bar(kind, span.onset, span.offset))
-        mistakes += not any(x.label == span.label and overlaps(x, span) for x in heard.detections)
-    for found in heard.detections:
-        bar = Bar("wrong" if found in false else "right", found.onset, found.offset)
-        lanes.setdefault(found.label, []).append(bar)
-    return ClipTimeline(mistakes, heard, lanes)
+        kind = "untimed"
+        clip = clip.timed(Annotation(0, prediction.seconds, label) for label in clip.labels)
+    lanes: dict[str, list[Bar]] = {}
+    missed = 0
+    for event in true_events(tree, sounds, clip, prediction.seconds):
+        lanes.setdefault(event.label, []).append(Bar(kind, event.onset, event.offset))
+        if not any(x.label == event.label and overlaps(x, event) for x in detections):
+            missed += 1
+    for detection in detections:
+        bar = Bar("wrong" if detection in false else "right", detection.onset, detection.offset)
+        lanes.setdefault(detection.label, []).append(bar)
+    return ClipTimeline(len(false) + missed, prediction, lanes)

@@ -8,14 +8,13 @@ import msgspec
 import onnx
 from msgspec.structs import replace
 
-from edge_aec.audio.source import read_parts
 from edge_aec.errors import AudioError, ConfigError
 from edge_aec.features import Floats
-from edge_aec.lab.datasets.clip import PART_SAMPLES, Segment
 from edge_aec.lab.datasets.labels import LabelMap
 from edge_aec.lab.datasets.readers import read_data
 from edge_aec.lab.datasets.splits import select_split
-from edge_aec.lab.evaluation.frame_scores import score
+from edge_aec.lab.evaluation.false_events import scorable_clips
+from edge_aec.lab.evaluation.frame_scores import score_clip
 from edge_aec.lab.evaluation.tuning import tune
 from edge_aec.lab.exporting.description import describe
 from edge_aec.lab.exporting.firmware import header
@@ -109,13 +108,17 @@ def _json(spec: ModelSpec) -> str:
 
 
 def _tuned_rules(model: Model, data: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:
-    clips = select_split([clip for path in data for clip in read_data(path)], "validation")
+    validation = select_split([clip for path in data for clip in read_data(path)], "validation")
+    clips = scorable_clips(validation, LabelMap(model.tree))
     if not clips:
-        raise ConfigError(f"{data[0]}: no row is in the validation split; add some")
-    labels, scored = list(map(LabelMap(model.tree), clips)), []
+        fix = "add some, with the label `background` on those that hold none of the sounds"
+        raise ConfigError(f"{data[0]}: no labelled row is in the validation split; {fix}")
+    if unlabelled := len(validation) - len(clips):
+        log.info("left out %d validation clips that have no label", unlabelled)
+    scores = []
     for clip in clips:
         try:
-            scored.append(score(model, read_parts(Segment(clip.path, clip.segment), PART_SAMPLES)))
+            scores.append(score_clip(model, clip))
         except AudioError as error:
             raise AudioError(f"{clip.path}: {error}") from error
-    return tune(model, scored, labels, recipe.budgets)
+    return tune(model, clips, scores, recipe.budgets)

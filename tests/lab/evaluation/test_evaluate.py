@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,8 @@ import soundfile
 import edge_aec
 from edge_aec.lab.datasets.clip import Annotation, Clip
 from edge_aec.lab.evaluation.clip_metrics import level_accuracies
-from edge_aec.lab.evaluation.inference import ClipPrediction, Detection
+from edge_aec.lab.evaluation.detections import Detection
+from edge_aec.lab.evaluation.inference import ClipPrediction
 from edge_aec.lab.evaluation.metrics import measure
 from edge_aec.lab.evaluation.run import evaluate
 from edge_aec.ontology import Tree
@@ -31,13 +34,13 @@ def strong(events, detections, frames):
 
 
 def test_clip_measures_worked_out_by_hand():
-    heard = [
+    predictions = [
         weak(("bark",), [0.9, 0.1], "bark"),
         weak(("bark",), [0.3, 0.4]),
         weak(("cat",), [0.5, 0.8], "bark", "cat"),
         weak(("dog",), [0.99, 0.0], "bark"),  # it may be a bark, so that is no mistake
     ]
-    results = measure(heard, TREE, ["bark", "cat"], 0.08, [])
+    results = measure(predictions, TREE, ["bark", "cat"], 0.08, [])
     bark, cat = results.sounds.values()
     assert (bark.average_precision, cat.average_precision) == pytest.approx(((1 + 2 / 3) / 2, 1))
     assert (bark.f1, cat.f1, results.macro_f1, bark.recall) == (0.5, 1, 0.75, 0.5)
@@ -94,13 +97,13 @@ def home(tmp_path_factory, scene):
 def test_it_hears_what_detect_and_tag_hear(model, home):
     path = next(home.glob("*.wav"))
     sounds = ["smoke_alarm", "doorbell", "knock"]
-    (heard,) = evaluate(model, [Clip(path, "", labels=tuple(sounds))], {}).heard
+    (prediction,) = evaluate(model, [Clip(path, "", labels=tuple(sounds))], {}).predictions
     events = [event for event in edge_aec.detect(path) if event.label in sounds]
     starts = {x.id: x.emitted_at for x in events if x.kind == "start"}
     wanted = sorted((x.onset, x.offset, x.label, starts[x.id]) for x in events if x.kind == "end")
     assert len(wanted) == 3
-    assert heard.detections == wanted
-    assert heard.tags.tolist() == [edge_aec.tag(path)[sound] for sound in sounds]
+    assert prediction.detections == wanted
+    assert prediction.tags.tolist() == [edge_aec.tag(path)[sound] for sound in sounds]
 
 
 def test_text_json_and_a_page_that_stands_alone(home, tmp_path):
@@ -134,3 +137,29 @@ def test_bad_files_are_listed_and_the_rest_are_scored(home, tmp_path):
 def test_training_clips_are_not_scored_unasked(home, tmp_path):
     (tmp_path / "m.csv").write_text("path,labels,split\na.wav,dog,train\nb.wav,dog,validation")
     assert_one_line(run("evaluate", "--data", tmp_path / "m.csv"), 2, "give --split validation")
+
+
+def evaluate_without(packages, data):
+    """Run the command as if the packages were not installed."""
+    script = (
+        f"import sys; sys.modules.update(dict.fromkeys({packages}))\n"
+        "from edge_aec.cli.main import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", script, "evaluate", "--data", data]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_weak_labels_need_neither_sed_scores_eval_nor_pandas(home, tmp_path):
+    rows = [f"{next(home.glob('*.wav'))},knock", f"{home}/background/hiss.wav,background"]
+    (tmp_path / "m.csv").write_text("\n".join(["path,labels", *rows]))
+    result = evaluate_without(["sed_scores_eval", "pandas"], tmp_path / "m.csv")
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"mAP +1.000", result.stdout)
+
+
+@pytest.mark.parametrize("package", ["sed_scores_eval", "pandas"])
+def test_strong_labels_name_the_missing_extra(home, package):
+    result = evaluate_without([package], home)
+    assert result.returncode == 2
+    assert re.search(rf"{package}.* is not installed.*\[eval\]", result.stderr.splitlines()[-1])
+    assert "Traceback" not in result.stderr

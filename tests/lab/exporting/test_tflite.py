@@ -73,21 +73,42 @@ def test_it_runs_on_tflite_micro(model, scene):
     assert error(model.graph.stream()(features).fine, fine) < 0.02
 
 
-def test_it_runs_on_tflite_runtime_and_numpy_1(tmp_path, scene_file):
+@pytest.fixture(scope="module")
+def on_tflite_runtime(tmp_path_factory):
+    """Run Python with only the packages that a 32-bit Pi needs for inference."""
     if sys.version_info >= (3, 12):
         pytest.skip("tflite-runtime needs Python 3.11")
+    folder = tmp_path_factory.mktemp("packages")
     packages = "numpy==1.24.*", "tflite-runtime", "msgspec"
-    pip = [sys.executable, "-m", "pip", "install", "--no-compile", "--target", tmp_path]
+    pip = [sys.executable, "-m", "pip", "install", "--no-compile", "--target", folder]
     subprocess.run([*pip, *packages], check=True, capture_output=True)
-    env = os.environ | {"PYTHONPATH": f"{ROOT}:{tmp_path}"}
-    command = [sys.executable, "-S", "-m", "edge_aec", "detect", "--format", "jsonl", scene_file]
-    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    env = os.environ | {"PYTHONPATH": f"{ROOT}:{folder}"}
+
+    def run_python(*arguments):
+        command = [sys.executable, "-S", *arguments]
+        return subprocess.run(command, env=env, capture_output=True, text=True)
+
+    return run_python
+
+
+def test_it_runs_on_tflite_runtime_and_numpy_1(on_tflite_runtime, scene_file):
+    result = on_tflite_runtime("-m", "edge_aec", "detect", "--format", "jsonl", scene_file)
     assert (result.returncode, result.stderr) == (0, "")
     assert {x["label"] for x in json_lines(result.stdout)} == {x.label for x in detect(scene_file)}
-    result = subprocess.run(
-        [*command, "--backend", "onnx"], env=env, capture_output=True, text=True
-    )
+    result = on_tflite_runtime("-m", "edge_aec", "detect", scene_file, "--backend", "onnx")
     assert (result.returncode, "ONNX Runtime is missing" in result.stderr) == (2, True)
+
+
+def test_the_baseline_streams_on_tflite_runtime(on_tflite_runtime, shared):
+    script = """
+import sys, pathlib, numpy
+from edge_aec.benchmark.systems import Baseline
+baseline = Baseline(pathlib.Path(sys.argv[1]))
+step = baseline.stream()
+print([step(numpy.zeros(baseline.hop, "f4")) for _ in range(2)])
+"""
+    result = on_tflite_runtime("-c", script, shared / "peers/yamnet.tflite")
+    assert (result.stdout, result.stderr) == ("[True, False]\n", "")
 
 
 def test_threads_share_one_model(model, scene_file):
