@@ -14,7 +14,8 @@ from edge_aec.synthesis import demo
 SHARED = Path(__file__).parents[2] / "shared"
 SECONDS = 120
 BASELINE = "YAMNet, 0.48 s hop"
-costs, notes = {}, []
+costs = {}
+notes = []
 
 
 def pytest_addoption(parser):

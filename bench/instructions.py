@@ -17,7 +17,9 @@ from edge_aec.audio.source import read_all
 from edge_aec.features import SAMPLE_RATE
 from experiments.markdown import table
 
-SHORT, LONG = 0.96, 24.96  # seconds; systemle hops of both. The difference leaves out the start.
+# Seconds, in whole hops of both systems. The difference leaves out the start.
+SHORT = 0.96
+LONG = 24.96
 _SCRIPT = """
 import sys, pathlib, numpy, edge_aec
 from edge_aec.benchmark.systems import Baseline, EdgeAec

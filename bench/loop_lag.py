@@ -14,7 +14,8 @@ async def listen(source):
 
 
 async def main(source):
-    task, lags = asyncio.create_task(listen(source)), []
+    task = asyncio.create_task(listen(source))
+    lags = []
     while not task.done():
         began = time.perf_counter()
         await asyncio.sleep(0.001)

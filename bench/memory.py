@@ -16,7 +16,8 @@ from edge_aec.synthesis import demo
 
 def main(hours: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path, scene = Path(folder, "long.wav"), demo.scene()
+        path = Path(folder, "long.wav")
+        scene = demo.scene()
         with soundfile.SoundFile(path, "w", SAMPLE_RATE, 1) as file:
             for _ in range(round(hours * 3600 / demo.SECONDS)):
                 file.write(scene)

@@ -33,10 +33,12 @@ def resident_mib() -> float:
 
 
 class RepeatedScene:
-    name, live = "loop", True
+    name = "loop"
+    live = True
 
     def __init__(self, scenes: int) -> None:
-        self._scenes, self.memory = scenes, []
+        self._scenes = scenes
+        self.memory = []
 
     def blocks(self, seconds: float) -> Iterator[Block]:
         parts = demo.scene().reshape(-1, 5 * round(seconds * SAMPLE_RATE), 1)
@@ -51,7 +53,8 @@ class KnockCounter(Sink):
 
     def __init__(self) -> None:
         super().__init__("counter")
-        self.places, self.kinds = Counter(), Counter()
+        self.places = Counter()
+        self.kinds = Counter()
 
     def deliver(self, events: list[Event]) -> None:
         for event in events:
@@ -62,7 +65,9 @@ class KnockCounter(Sink):
 
 def main(days: float) -> None:
     scenes = round(days * 86_400 / demo.SECONDS)
-    source, counter, never = RepeatedScene(scenes), KnockCounter(), threading.Event()
+    source = RepeatedScene(scenes)
+    counter = KnockCounter()
+    never = threading.Event()
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"127.0.0.1:{mute.getsockname()[1]}"
         config = Config(

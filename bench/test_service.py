@@ -109,7 +109,8 @@ def test_what_the_page_and_the_history_add(usb, broker, audio, tmp_path, note):
 
 def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):
     soundfile.write(tmp_path / "a.wav", audio, 16_000)
-    camera, port = servers.Camera(tmp_path).start(), servers.free_port()
+    camera = servers.Camera(tmp_path).start()
+    port = servers.free_port()
     (tmp_path / "c.toml").write_text(
         "".join(f'sources.c{n}.input = "{camera.url("a")}"\n' for n in range(32))
     )
@@ -128,7 +129,8 @@ def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):
 
 @pytest.mark.parametrize("kind", ["microphone", "camera"])
 def test_time_from_a_stall_to_unavailable(usb, broker, tmp_path, note, kind):
-    seen, alarm = servers.Subscriber(broker), demo.scene()[176_000:304_000]
+    seen = servers.Subscriber(broker)
+    alarm = demo.scene()[176_000:304_000]
     with ExitStack() as stack:
         if kind == "camera":
             soundfile.write(tmp_path / "a.wav", alarm, 16_000)
@@ -179,14 +181,17 @@ def test_push_with_taught_sounds(measure, audio, count):
         model = teach(
             model, f"a{number}", [cut_example("", recording(sound, seed)) for seed in range(3)]
         )
-    detector, blocks = edge_aec.Detector(model), hops(audio, 2560)
+    detector = edge_aec.Detector(model)
+    blocks = hops(audio, 2560)
     measure(f"push, 160 ms at a time, {count} taught", lambda: push_all(detector, blocks))
 
 
 @pytest.mark.parametrize("spread", ["in bouts", "evenly"])
 def test_report(tmp_path, note, spread):
     """A year of five sounds. Spread evenly, nearly half of the events are episodes of their own."""
-    rng, year, first = np.random.default_rng(0), 365 * 86_400_000, 1_767_225_600_000
+    rng = np.random.default_rng(0)
+    year = 365 * 86_400_000
+    first = 1_767_225_600_000
     with closing(database.open_to_write(path := tmp_path / "h.db")) as connection:
         for label in "abcde":
             onsets = rng.integers(

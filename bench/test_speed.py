@@ -32,7 +32,8 @@ def test_yamnet(measure, request, audio, hop):
     if not path.exists():
         pytest.skip("give --yamnet PATH")
     yamnet = Baseline(path, hop)
-    process, blocks = yamnet.stream(), hops(audio, hop)
+    process = yamnet.stream()
+    blocks = hops(audio, hop)
     measure(yamnet.name, lambda: [process(block) for block in blocks])
 
 
@@ -43,12 +44,14 @@ def push_all(detector, blocks):
 
 @pytest.mark.parametrize("milliseconds", [20, 160, 1000 * SECONDS])
 def test_push(measure, audio, milliseconds):
-    detector, blocks = edge_aec.Detector(), np.split(audio, 1000 * SECONDS // milliseconds)
+    detector = edge_aec.Detector()
+    blocks = np.split(audio, 1000 * SECONDS // milliseconds)
     measure(f"push, {milliseconds} ms at a time", lambda: push_all(detector, blocks))
 
 
 def test_push_onnx(measure, audio):
-    detector, blocks = edge_aec.Detector(edge_aec.Model.load(backend="onnx")), hops(audio, 2560)
+    detector = edge_aec.Detector(edge_aec.Model.load(backend="onnx"))
+    blocks = hops(audio, 2560)
     measure("push, 160 ms at a time, ONNX", lambda: push_all(detector, blocks))
 
 

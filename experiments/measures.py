@@ -16,7 +16,8 @@ from edge_aec.lab.evaluation.alarm_trials import trial
 from edge_aec.lab.evaluation.home_classes import HomeClass, average_precisions
 from edge_aec.synthesis import tones
 
-SMOKE, CARBON_MONOXIDE = {"/m/01y3hg", "/m/0c3f7m"}, {"co_alarm"}
+SMOKE = {"/m/01y3hg", "/m/0c3f7m"}
+CARBON_MONOXIDE = {"co_alarm"}
 SUDDEN = {"/m/05tny_": {"/m/0bt9lr"}, "/m/07r4wb8": set(), "/m/07rn7sz": {"/m/07pc8lb"}}
 TRIALS = 100
 
@@ -68,7 +69,8 @@ def alarm_rates(system: System, background: Floats | None) -> list[float]:
 
     An alarm counts only if it is reported as the right kind and not as the other.
     """
-    rng, rates = np.random.default_rng(2027), []
+    rng = np.random.default_rng(2027)
+    rates = []
     for timing, right, wrong in ((T3, SMOKE, CARBON_MONOXIDE), (T4, CARBON_MONOXIDE, SMOKE)):
         passed = 0
         for _ in range(TRIALS):
@@ -88,7 +90,8 @@ def delays(system: System, clips: Sequence[Clip]) -> list[float]:
 
     A sound starts when it first reaches a tenth of its peak.
     """
-    rng, found = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    found = []
     for clip in clips:
         for name in SUDDEN.keys() & clip.labels:
             lead = rng.integers(SAMPLE_RATE, 2 * SAMPLE_RATE)

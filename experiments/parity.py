@@ -23,7 +23,8 @@ REPEATS = 6  # of the same ten minutes, so that any change in the error is drift
 
 
 def main(corpus: Path) -> None:
-    clips, classes = read_manifest(corpus), read_classes(corpus / "home_classes.tsv")
+    clips = read_manifest(corpus)
+    classes = read_classes(corpus / "home_classes.tsv")
     field = [clip for clip in clips if clip.split == "field"]
     validation = [measures.load(clip) for clip in clips if clip.split == "validation"][::6]
     stream = [np.resize(np.concatenate(validation), 600 * SAMPLE_RATE)] * REPEATS

@@ -30,7 +30,9 @@ from edge_aec.lab.datasets.table import read_table
 from edge_aec.synthesis import tones
 from experiments.markdown import table
 
-SHOTS, LATER, SOURCES = 5, 10, 2
+SHOTS = 5
+LATER = 10
+SOURCES = 2
 KINDS = (
     "book",
     "can_opening",
@@ -100,7 +102,8 @@ class TeachingTrial(NamedTuple):
 
 
 def trials(corpus: Path, split: str) -> Iterator[TeachingTrial]:
-    measured, by_kind = list(rooms(corpus)), defaultdict(list)
+    measured = list(rooms(corpus))
+    by_kind = defaultdict(list)
     for _, row in read_table(corpus / "manifest.tsv", ("path",)):
         by_kind[row["split"], row["source_class"]].append(AudioFile(corpus / row["path"]))
     sources = {TUNES: [synthesize_tune() for _ in range(4 * SOURCES)]}
@@ -125,7 +128,8 @@ class PrototypeBaseline:
     """The nearest prototype in YAMNet's embedding, by cosine."""
 
     def __init__(self, path: Path, everyday: Floats) -> None:
-        self._yamnet, self._hours = yamnet.Yamnet(path), len(everyday) / SAMPLE_RATE / 3600
+        self._yamnet = yamnet.Yamnet(path)
+        self._hours = len(everyday) / SAMPLE_RATE / 3600
         self._everyday = self._embed(everyday)
 
     def _embed(self, samples: Floats) -> Floats:
@@ -145,10 +149,12 @@ class PrototypeBaseline:
 def main(corpus: Path, debian: Path, yamnet_path: Path, split: str = "test") -> None:
     model = Model.load()
     clips = [x for data in (corpus, debian) for x in read_manifest(data) if x.split == split]
-    paths, nodes = model.tree.paths, LabelMap(model.tree)
+    paths = model.tree.paths
+    nodes = LabelMap(model.tree)
     at_home = [x for x in clips if HOME & {step for label in nodes(x) for step in paths[label]}]
     everyday = np.concatenate([read_all(AudioFile(clip.path)) for clip in at_home])
-    baseline, hours = PrototypeBaseline(yamnet_path, everyday), len(everyday) / SAMPLE_RATE / 3600
+    baseline = PrototypeBaseline(yamnet_path, everyday)
+    hours = len(everyday) / SAMPLE_RATE / 3600
     named = {f"sound_{number}": trial for number, trial in enumerate(trials(corpus, split))}
     for label, trial in named.items():
         try:

@@ -17,13 +17,15 @@ from edge_aec.fewshot.background import BUNDLED_BACKGROUND, embed, learn_backgro
 from edge_aec.lab.datasets.readers import read_data
 from edge_aec.synthesis import GENERATORS, tones
 
-SHARE, LONGEST = 0.3, 30 * SAMPLE_RATE
+SHARE = 0.3
+LONGEST = 30 * SAMPLE_RATE
 
 # The recordings have few of these, so without them all chimes would look alike beside the rest.
 TONAL = ("alarm_clock", "beep", "beep", "ding_dong", "doorbell", "doorbell", "music", "telephone")
 SYNTHESIZED = 220
 
-rng, model = np.random.default_rng(0), Model.load()
+rng = np.random.default_rng(0)
+model = Model.load()
 
 
 def synthesized(label: str) -> np.ndarray:

@@ -13,7 +13,7 @@ from edge_aec.lab.nn.checkpoint import BUNDLED_WEIGHTS, Checkpoint
 
 
 def main(run: Path) -> None:
-    """In float16, and with nothing of the run itself but the head that mimics YAMNet."""
+    """Save the network in float16, with nothing of the run but its distillation head."""
     whole = Checkpoint.load(run)
     mimic = {name: x.half() for name, x in whole.training["student"].items() if "mimic" in name}
     description = msgspec.structs.replace(whole.description, from_bundled=True)

@@ -106,7 +106,12 @@ def main(out: Path) -> None:
         )
         random.Random(0).shuffle(files)
         (out / package).mkdir(exist_ok=True)
-        seconds = 180 if split != "train" else 120 if package in MORE_MUSIC else 45
+        if split != "train":
+            seconds = 180
+        elif package in MORE_MUSIC:
+            seconds = 120
+        else:
+            seconds = 45
         left = minutes * 60 * SAMPLE_RATE
         for number, path in enumerate(files):
             name = f"{package}/{folder}_{number}_{path.stem}.flac"
@@ -121,7 +126,8 @@ def main(out: Path) -> None:
                 print(f"{path}: {error}", file=sys.stderr)
                 continue
             rows.append((name, package, split, label))
-            if (left := left - soundfile.info(out / name).frames) <= 0:
+            left -= soundfile.info(out / name).frames
+            if left <= 0:
                 break
     with (out / "manifest.tsv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t").writerows(rows)

@@ -122,7 +122,7 @@ class Baseline:
         return starts
 
     def stream(self) -> Callable[[Floats], bool]:
-        """Start a stream. YAMNet does not name a synthesized knock, so any score's change counts."""
+        """Start a stream. YAMNet does not name a synthesized knock, so any change counts."""
         window = np.zeros(yamnet.WINDOW, np.float32)
         scores = np.ones(yamnet.CLASSES, np.float32)
 

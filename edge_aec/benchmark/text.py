@@ -9,7 +9,8 @@ _ABOUT_YAMNET = "YAMNet does not name these knocks; its delay is to the first ch
 
 
 def render(report: BenchReport) -> str:
-    board, ours = report.board, report.contenders[0]
+    board = report.board
+    ours = report.contenders[0]
     throttling = None if board.throttling is None else ", ".join(board.throttling) or "none"
     facts = {
         "Board": board.name,

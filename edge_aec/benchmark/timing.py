@@ -41,10 +41,12 @@ def flat_out(systems: Sequence[System], audio: Floats) -> list[Speed]:
 
     They take turns, so that a board that warms up or slows down treats them alike.
     """
-    steps, costs = [list[float]() for _ in systems], [list[float]() for _ in systems]
+    steps = [list[float]() for _ in systems]
+    costs = [list[float]() for _ in systems]
     for _ in range(_ROUNDS):
         for system, taken, cost in zip(systems, steps, costs, strict=True):
-            process, blocks = system.stream(), hops(audio, system.hop)
+            process = system.stream()
+            blocks = hops(audio, system.hop)
             process(blocks[0])
             cpu = time.process_time()
             for block in blocks:
@@ -60,8 +62,10 @@ def paced(system: System, audio: Floats) -> float:
 
     Between hops the caches go cold and the governor slows down.
     """
-    process, blocks = system.stream(), hops(audio, system.hop)
-    began, cpu = time.monotonic(), time.process_time()
+    process = system.stream()
+    blocks = hops(audio, system.hop)
+    began = time.monotonic()
+    cpu = time.process_time()
     for number, block in enumerate(blocks, 1):
         time.sleep(max(0, began + number * system.hop / SAMPLE_RATE - time.monotonic()))
         process(block)
@@ -73,12 +77,15 @@ def delays(system: System) -> list[float]:
 
     Knocks that are not reported are left out.
     """
-    rng, seconds_to_report = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    seconds_to_report = []
     for _ in range(KNOCKS):
-        onset, track = rng.uniform(1, 2), np.zeros(5 * SAMPLE_RATE)
+        onset = rng.uniform(1, 2)
+        track = np.zeros(5 * SAMPLE_RATE)
         tones.add(track, 0.2 * tones.normalise(door.knock(rng)), onset)
         track = tones.reverberate(rng, track, 0.35, 0.5)[: len(track)]
-        track, process = track + 0.001 * tones.noise(rng, len(track), 1), system.stream()
+        track = track + 0.001 * tones.noise(rng, len(track), 1)
+        process = system.stream()
         for number, block in enumerate(hops(track.astype(np.float32), system.hop), 1):
             began = time.perf_counter()
             if process(block) and number * system.hop > onset * SAMPLE_RATE:
@@ -91,7 +98,8 @@ def delays(system: System) -> list[float]:
 
 def stages(model: Model, audio: Floats) -> dict[str, Milliseconds]:
     """Time each part of a step in its place, on what a usual microphone gives: 48 kHz stereo."""
-    detector, spent = Detector(model, 3 * SAMPLE_RATE, 2), dict[str, float]()
+    detector = Detector(model, 3 * SAMPLE_RATE, 2)
+    spent = dict[str, float]()
 
     def timed(name: str, owner: object, attribute: str) -> None:
         function: Callable[..., Any] = getattr(owner, attribute)

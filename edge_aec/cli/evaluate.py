@@ -38,7 +38,8 @@ def run(options: argparse.Namespace) -> int:
 
     if options.html and not options.html.parent.is_dir():
         raise ConfigError(f"{options.html.parent}: no such folder for the report; make it first")
-    model, selection = _load(options), shared.selection(options)
+    model = _load(options)
+    selection = shared.selection(options)
     clips = choose_clips(options.data, options.split)
     with shared.needs_extra("eval"):  # strong labels load more of it
         evaluation = evaluate(model, clips, selection)

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from experiments.papers import adaptation, mean_teacher, tree_ontology
-from experiments.papers.study import Experiment
+from experiments.papers.experiment import Experiment
 
 TABLES = {
     "tree-ontology": tree_ontology.main,
@@ -25,5 +25,7 @@ logging.basicConfig(level=logging.ERROR)
 if options.table == "pruning":
     tree_ontology.print_pruning(options.data)
 else:
-    study = Experiment(options.data, options.out, options.split, options.seeds, tuple(options.set))
-    TABLES[options.table](study)
+    experiment = Experiment(
+        options.data, options.out, options.split, options.seeds, tuple(options.set)
+    )
+    TABLES[options.table](experiment)

@@ -14,9 +14,10 @@ from edge_aec.lab.datasets.table import read_table
 from edge_aec.lab.evaluation.run import evaluate
 from edge_aec.lab.exporting.run import float_model
 from experiments.markdown import table
-from experiments.papers.study import Experiment, Figures, Job, print_cost, spread
+from experiments.papers.experiment import Experiment, Job, Metrics, print_cost, spread
 
-SHOTS, UNLABELLED = 10, 2000
+SHOTS = 10
+UNLABELLED = 2000
 _PLAIN = ("loss.anchor=0",)
 # Each row's name, whether it has the unlabelled clips, and its changes to recipes/adapt.toml.
 ROWS = {
@@ -36,11 +37,11 @@ COLUMNS = {
 }
 
 
-def main(study: Experiment) -> None:
-    results = study.run(jobs(study))
+def main(experiment: Experiment) -> None:
+    results = experiment.run(jobs(experiment))
     rows = [["The bundled model", "", "", "", f"{results['adapt-unchanged']['old']:.3f}"]]
     for row, (name, _, _) in ROWS.items():
-        seeds = [results[f"adapt-{row}-{seed}"] for seed in range(study.seeds)]
+        seeds = [results[f"adapt-{row}-{seed}"] for seed in range(experiment.seeds)]
         rows.append(
             [name, *(spread((x[key] for x in seeds), n) for key, (_, n) in COLUMNS.items())]
         )
@@ -48,18 +49,21 @@ def main(study: Experiment) -> None:
     print_cost(results)
 
 
-def jobs(study: Experiment) -> dict[str, Job]:
-    rows = ((row, seed) for seed in range(study.seeds) for row in ROWS)
-    return {f"adapt-{row}-{seed}": partial(_row, study, row, seed) for row, seed in rows} | {
-        "adapt-unchanged": partial(_unchanged, study)
+def jobs(experiment: Experiment) -> dict[str, Job]:
+    rows = ((row, seed) for seed in range(experiment.seeds) for row in ROWS)
+    return {f"adapt-{row}-{seed}": partial(_row, experiment, row, seed) for row, seed in rows} | {
+        "adapt-unchanged": partial(_unchanged, experiment)
     }
 
 
-def _clips(study: Experiment, split: str) -> tuple[list[Clip], list[str]]:
-    """Also the new sounds: the classes of ESC-50 and Kitchen20 that have no AudioSet id."""
-    manifest = study.corpus / "manifest.tsv"
+def _clips(experiment: Experiment, split: str) -> tuple[list[Clip], list[str]]:
+    """Return a split's clips and the new sounds.
+
+    Those are the classes of ESC-50 and Kitchen20 that have no AudioSet id.
+    """
+    manifest = experiment.corpus / "manifest.tsv"
     names = {
-        study.corpus / row["path"]: row["source_class"].replace("-", "_")
+        experiment.corpus / row["path"]: row["source_class"].replace("-", "_")
         for _, row in read_table(manifest, ("path", "source_class"))
         if row["source"] in ("esc50", "kitchen20") and not row["labels"]
     }
@@ -68,27 +72,27 @@ def _clips(study: Experiment, split: str) -> tuple[list[Clip], list[str]]:
     return named, sorted({*names.values()})
 
 
-def _row(study: Experiment, row: str, seed: int) -> Figures:
-    (clips, new), rng = _clips(study, "train"), random.Random(seed)
+def _row(experiment: Experiment, row: str, seed: int) -> Metrics:
+    clips, new = _clips(experiment, "train")
+    rng = random.Random(seed)
     shots = [x for name in new for x in rng.sample([x for x in clips if name in x.labels], SHOTS)]
     _, with_unlabelled, changes = ROWS[row]
     others = random.Random(0).sample(clips, UNLABELLED) if with_unlabelled else []
     mine = [*(x.unlabelled() for x in sorted(others, key=lambda x: x.path)), *shots]
-    write_manifest(
-        data := study.out / f"adapt-{row}-{seed}.tsv", [replace(x, source="home") for x in mine]
-    )
+    data = experiment.out / f"adapt-{row}-{seed}.tsv"
+    write_manifest(data, [replace(x, source="home") for x in mine])
     changes += (*(f"nodes.{name}={{}}" for name in new), "data.hold_out=0", f"run.seed={seed}")
-    model = float_model(study.train("adapt", data.stem, [data], *changes))
-    return _scores(model, _clips(study, study.split)[0], new)
+    model = float_model(experiment.train("adapt", data.stem, [data], *changes))
+    return _scores(model, _clips(experiment, experiment.split)[0], new)
 
 
-def _unchanged(study: Experiment) -> Figures:
-    clips, new = _clips(study, study.split)
+def _unchanged(experiment: Experiment) -> Metrics:
+    clips, new = _clips(experiment, experiment.split)
     others = [x.timed(()) if x.labels[:1] and x.labels[0] in new else x for x in clips]
     return _scores(Model.load(), others, [])
 
 
-def _scores(model: Model, clips: list[Clip], new: list[str]) -> Figures:
+def _scores(model: Model, clips: list[Clip], new: list[str]) -> Metrics:
     sounds = evaluate(model, [clip for clip in clips if clip.labelled], {}).results.sounds
     old = [x.average_precision for name, x in sounds.items() if name not in new]
     figures = {"old": float(np.mean(old))}

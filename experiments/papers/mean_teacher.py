@@ -14,8 +14,8 @@ from edge_aec.lab.exporting.run import float_model
 from edge_aec.lab.training.recipe import read_recipe
 from edge_aec.model.spec import Rule
 from experiments.markdown import table
+from experiments.papers.experiment import RECIPES, Experiment, Job, Metrics, print_cost, spread
 from experiments.papers.soundscapes import synthesize
-from experiments.papers.study import RECIPES, Experiment, Figures, Job, print_cost, spread
 from experiments.papers.tagging import tag
 
 # The recipe, its name in the paper, and the published AT F1 and event F1.
@@ -32,11 +32,11 @@ DATA = read_recipe(RECIPES / "mean_teacher/supervised.toml").data
 RULE = Rule(default=True, gap=0.24)  # the same pause as ends an event in the labels
 
 
-def main(study: Experiment) -> None:
-    results = study.run(jobs(study))
+def main(experiment: Experiment) -> None:
+    results = experiment.run(jobs(experiment))
 
     def figures(row: str, key: str) -> list[float]:
-        return [100 * results[f"teacher-{row}-{seed}"][key] for seed in range(study.seeds)]
+        return [100 * results[f"teacher-{row}-{seed}"][key] for seed in range(experiment.seeds)]
 
     rows = []
     for row, (name, tagging, detection) in ROWS.items():
@@ -60,27 +60,27 @@ def main(study: Experiment) -> None:
     print_cost(results)
 
 
-def jobs(study: Experiment) -> dict[str, Job]:
-    synthesize(study.corpus, DATA, study.out / "soundscapes", study.out / "cache")
+def jobs(experiment: Experiment) -> dict[str, Job]:
+    synthesize(experiment.corpus, DATA, experiment.out / "soundscapes", experiment.out / "cache")
     return {
-        f"teacher-{row}-{seed}": partial(_row, study, row, seed)
-        for seed in range(study.seeds)
+        f"teacher-{row}-{seed}": partial(_row, experiment, row, seed)
+        for seed in range(experiment.seeds)
         for row in reversed(ROWS)
     }
 
 
-def _row(study: Experiment, row: str, seed: int) -> Figures:
-    folder = study.out / "soundscapes"
+def _row(experiment: Experiment, row: str, seed: int) -> Metrics:
+    folder = experiment.out / "soundscapes"
     data = [folder / "weak.tsv", folder / "unlabelled.tsv"]
-    run = study.train(f"mean_teacher/{row}", f"teacher-{row}-{seed}", data, f"run.seed={seed}")
-    clips = read_data(folder / f"{study.split}.tsv")
+    run = experiment.train(f"mean_teacher/{row}", f"teacher-{row}-{seed}", data, f"run.seed={seed}")
+    clips = read_data(folder / f"{experiment.split}.tsv")
     model = float_model(run, ExportRecipe(rules=dict.fromkeys(DATA.only, RULE)))
     found = evaluate(model, clips, {}).results
     timed = {"event": found.event_f1, "segment": found.segment_f1, "psds2": found.psds2}
     return _tagging(run, clips) | {name: x for name, x in timed.items() if x is not None}
 
 
-def _tagging(run: Path, clips: list[Clip]) -> Figures:
+def _tagging(run: Path, clips: list[Clip]) -> Metrics:
     scores, tree = tag(run, [clip.path for clip in clips])
     truth = presence(tree, tree.labels, clips)[0]
     f1 = f1_score(truth, scores > 0.5, average="macro")

@@ -18,7 +18,7 @@ _BATCH = 64
 
 @cache
 def _loudest(path: Path, frames: int) -> Floats:
-    """The features of the excerpt that has the most energy. A short clip repeats."""
+    """Return the features of the excerpt that has the most energy. A short clip repeats."""
     lfbe = Lfbe(FeatureSpec())
     samples = np.pad(read_all(AudioFile(path)), (lfbe.spec.overlap, lfbe.spec.hop), "edge")
     features = lfbe(samples)
@@ -29,9 +29,10 @@ def _loudest(path: Path, frames: int) -> Floats:
 
 @torch.no_grad()
 def tag(run: Path, paths: Sequence[Path]) -> tuple[Floats, Tree]:
-    """Probabilities, (clips, nodes), for excerpts as long as those that the run was trained on."""
+    """Return probabilities, (clips, nodes), for excerpts as long as those used in training."""
     checkpoint = Checkpoint.load(run)
-    network, seconds = checkpoint.network, checkpoint.training["recipe"]["clips"]["seconds"]
+    network = checkpoint.network
+    seconds = checkpoint.training["recipe"]["clips"]["seconds"]
     features = torch.from_numpy(np.stack([_loudest(path, round(100 * seconds)) for path in paths]))
     outputs = (
         network(batch, network.initial_state(len(batch))) for batch in features.split(_BATCH)

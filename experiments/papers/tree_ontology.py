@@ -14,7 +14,7 @@ from edge_aec.lab.evaluation.clip_metrics import LEVELS, level_accuracies
 from edge_aec.lab.training.recipe import read_recipe
 from edge_aec.ontology import Tree
 from experiments.markdown import table
-from experiments.papers.study import RECIPES, Experiment, Figures, Job, print_cost, spread
+from experiments.papers.experiment import RECIPES, Experiment, Job, Metrics, print_cost, spread
 from experiments.papers.tagging import tag
 
 PERCENTS = (1, 5, 10)
@@ -42,9 +42,10 @@ TREE = Tree.load(RECIPES.parent / "trees/corpus.toml")
 CLASSES = read_recipe(RECIPES / "tree_ontology/classifier.toml").data
 
 
-def main(study: Experiment) -> None:
-    results, seeds = study.run(pretraining(study)), range(study.seeds)
-    results |= study.run(jobs(study))
+def main(experiment: Experiment) -> None:
+    results = experiment.run(pretraining(experiment))
+    seeds = range(experiment.seeds)
+    results |= experiment.run(jobs(experiment))
 
     def figures(row: str, percent: int, key: str = "f1") -> list[float]:
         return [results[f"{row}-{percent}-{seed}"][key] for seed in seeds]
@@ -80,7 +81,8 @@ def main(study: Experiment) -> None:
 
 
 def print_pruning(audioset: Path) -> None:
-    whole, rows = single_parent_tree(audioset / "ontology.json"), []
+    whole = single_parent_tree(audioset / "ontology.json")
+    rows = []
     readings = {"Accuracy over 80%, as written": False, "80% or more, of leaves only": True}
     for name, inclusive in readings.items():
         tree = prune(whole, accurate_ids(audioset / "qa_true_counts.csv", whole, inclusive))
@@ -88,66 +90,78 @@ def print_pruning(audioset: Path) -> None:
     table(["Rule", "Leaves", "Inner nodes"], [*rows, ["Published", 127, 79]])
 
 
-def pretraining(study: Experiment) -> dict[str, Job]:
-    study.out.mkdir(parents=True, exist_ok=True)
-    write_manifest(_manifest(study), _clips(study, ["train"], TREE.labels))
-    return {f"pretraining-{seed}": partial(_pretrain, study, seed) for seed in range(study.seeds)}
+def pretraining(experiment: Experiment) -> dict[str, Job]:
+    experiment.out.mkdir(parents=True, exist_ok=True)
+    write_manifest(_manifest(experiment), _clips(experiment, ["train"], TREE.labels))
+    return {
+        f"pretraining-{seed}": partial(_pretrain, experiment, seed)
+        for seed in range(experiment.seeds)
+    }
 
 
-def jobs(study: Experiment) -> dict[str, Job]:
+def jobs(experiment: Experiment) -> dict[str, Job]:
     cells = [*((row, x) for row in ROWS for x in PERCENTS), *((row, 100) for row in SUPERVISED)]
     return {
-        f"{row}-{percent}-{seed}": partial(_row, study, row, percent, seed)
-        for seed in range(study.seeds)
+        f"{row}-{percent}-{seed}": partial(_row, experiment, row, percent, seed)
+        for seed in range(experiment.seeds)
         for row, percent in reversed(cells)
     }
 
 
-def _manifest(study: Experiment) -> Path:
-    return study.out / "leaves.tsv"
+def _manifest(experiment: Experiment) -> Path:
+    return experiment.out / "leaves.tsv"
 
 
-def _clips(study: Experiment, splits: Sequence[str], among: Sequence[str]) -> list[Clip]:
-    """Those whose label is a leaf. As in the paper, the unlabelled audio is of the same classes."""
-    labels, leaves = LabelMap(TREE), {x for x in among if TREE.leaves[TREE.index(x)]}
-    clips = (labels.resolve(clip) for clip in read_manifest(study.corpus) if clip.split in splits)
+def _clips(experiment: Experiment, splits: Sequence[str], among: Sequence[str]) -> list[Clip]:
+    """Choose the clips whose one label is a leaf.
+
+    As in the paper, the unlabelled audio is of the same classes.
+    """
+    labels = LabelMap(TREE)
+    leaves = {x for x in among if TREE.leaves[TREE.index(x)]}
+    clips = (
+        labels.resolve(clip) for clip in read_manifest(experiment.corpus) if clip.split in splits
+    )
     return [clip for clip in clips if len(clip.labels) == 1 and clip.labels[0] in leaves]
 
 
 def _train(
-    study: Experiment, recipe: str, name: str, percent: int, seed: int, init: Path | None
+    experiment: Experiment, recipe: str, name: str, percent: int, seed: int, init: Path | None
 ) -> Path:
     changes = f"data.label_fraction={percent / 100}", f"run.seed={seed}"
     name = f"{name}-{percent}-{seed}"
-    return study.train(f"tree_ontology/{recipe}", name, [_manifest(study)], *changes, init=init)
+    return experiment.train(
+        f"tree_ontology/{recipe}", name, [_manifest(experiment)], *changes, init=init
+    )
 
 
-def _pretrained(study: Experiment, seed: int) -> Path:
-    return _train(study, "simclr_apc", "simclr_apc", 0, seed, None)
+def _pretrained(experiment: Experiment, seed: int) -> Path:
+    return _train(experiment, "simclr_apc", "simclr_apc", 0, seed, None)
 
 
-def _pretrain(study: Experiment, seed: int) -> Figures:
-    _pretrained(study, seed)
+def _pretrain(experiment: Experiment, seed: int) -> Metrics:
+    _pretrained(experiment, seed)
     return {}
 
 
-def _row(study: Experiment, row: str, percent: int, seed: int) -> Figures:
-    run = _pretrained(study, seed) if row in ("simclr_apc", "fine_tune") else None
+def _row(experiment: Experiment, row: str, percent: int, seed: int) -> Metrics:
+    run = _pretrained(experiment, seed) if row in ("simclr_apc", "fine_tune") else None
     if run is None or row == "fine_tune":
-        run = _train(study, row, row, percent, seed, run)
+        run = _train(experiment, row, row, percent, seed, run)
     figures = {}
     if percent == 10 and ("seen", row) in BY_LEVEL:
         # No clip of an unseen class is trained on, so those of `train` can be scored too.
+        unseen_splits = ["test", "train"] if experiment.split == "test" else [experiment.split]
         for kind, splits, among in (
-            ("seen", [study.split], CLASSES.only),
-            ("unseen", [study.split, *["train"] * (study.split == "test")], CLASSES.without),
+            ("seen", [experiment.split], CLASSES.only),
+            ("unseen", unseen_splits, CLASSES.without),
         ):
-            clips = _clips(study, splits, among)
+            clips = _clips(experiment, splits, among)
             levels = level_accuracies(TREE, [clip.labels for clip in clips], _guesses(run, clips))
             figures |= {f"{kind}{level}": value for level, value in enumerate(levels, 1)}
     if row not in (*SUPERVISED, "lfbe"):
-        run = _train(study, "classifier", f"{row}-classifier", percent, seed, run)
-    clips = _clips(study, [study.split], CLASSES.only)
+        run = _train(experiment, "classifier", f"{row}-classifier", percent, seed, run)
+    clips = _clips(experiment, [experiment.split], CLASSES.only)
     f1 = f1_score([clip.labels[0] for clip in clips], _guesses(run, clips), average="macro")
     return figures | {"f1": float(f1)}
 

@@ -15,26 +15,28 @@ CREDIT = "Adapted from the AudioSet ontology (Gemmeke et al., Google), CC BY-SA 
 LEAST_ACCURACY = 0.8
 
 
-class _Entry(msgspec.Struct):
+class _OntologyEntry(msgspec.Struct):
     id: str
     name: str
     child_ids: list[str]
 
 
 def single_parent_tree(ontology: Path) -> Tree:
-    """`ontology.json` without the nodes that have several parents, and all below those."""
+    """Read `ontology.json` without the nodes that have several parents, or any below those."""
     try:
-        entries = msgspec.json.decode(ontology.read_bytes(), type=list[_Entry])
+        entries = msgspec.json.decode(ontology.read_bytes(), type=list[_OntologyEntry])
     except (OSError, msgspec.DecodeError) as error:
         raise ConfigError(f"{ontology}: {error}; give AudioSet's ontology.json") from error
-    parents, by_id = defaultdict(list), {entry.id: entry for entry in entries}
+    parents = defaultdict(list)
+    by_id = {entry.id: entry for entry in entries}
     for entry in entries:
         for child in entry.child_ids:
             parents[child].append(entry.id)
     nodes = dict[str, Node]()
 
-    def add(entry: _Entry, parent: str | None) -> None:
-        short, full = (_slug(name) for name in (entry.name.split(",")[0], entry.name))
+    def add(entry: _OntologyEntry, parent: str | None) -> None:
+        short = _slug(entry.name.split(",")[0])
+        full = _slug(entry.name)
         label = next(x for x in (short, full, f"{parent}_{short}") if x not in nodes)
         nodes[label] = Node(label, entry.name, parent, entry.id)
         for child in entry.child_ids:
@@ -48,7 +50,7 @@ def single_parent_tree(ontology: Path) -> Tree:
 
 
 def accurate_ids(qa_counts: Path, tree: Tree, inclusive: bool) -> set[str]:
-    """The classes whose labels AudioSet's raters found right more than 80% of the time.
+    """List the classes whose labels AudioSet's raters found right more than 80% of the time.
 
     `inclusive` reads the rule as 80% or more, and for leaves only. That is nearer its counts.
     """
@@ -61,7 +63,7 @@ def accurate_ids(qa_counts: Path, tree: Tree, inclusive: bool) -> set[str]:
 
 
 def prune(tree: Tree, ids: Collection[str]) -> Tree:
-    """These classes, and the nodes above them."""
+    """Keep these classes, and the nodes above them."""
     kept = tree.with_ancestors(tree.mask(x.label for x in tree.nodes if x.audioset_id in ids))
     return Tree([node for node, keep in zip(tree.nodes, kept, strict=True) if keep], tree.credit)
 

@@ -40,6 +40,7 @@ class Clip:
         return bool(self.labels) or self.events is not None
 
     def timed(self, events: Iterable[Annotation]) -> "Clip":
+        """Return a copy that has these events as its strong labels."""
         ordered = tuple(sorted(set(events)))
         return replace(self, events=ordered, labels=tuple(sorted({x.label for x in ordered})))
 
@@ -48,8 +49,9 @@ class Clip:
 
 
 def check_length(events: Iterable[Annotation] | None, seconds: float) -> None:
-    """Catches times in milliseconds, and the labels of another file."""
-    if (last := max((span.offset for span in events or ()), default=0)) > seconds + SLACK:
+    """Raise if a label ends after the audio, as with milliseconds or the wrong file."""
+    last = max((span.offset for span in events or ()), default=0)
+    if last > seconds + SLACK:
         raise AudioError(f"a label ends at {last:g} s, the audio at {seconds:.1f} s; correct it")
 
 
@@ -59,24 +61,30 @@ class Segment:
     live = False
 
     def __init__(self, path: Path, segment: tuple[float, float] | None) -> None:
-        self._file, self._segment, self.name = AudioFile(path), segment, str(path)
+        self._file = AudioFile(path)
+        self._segment = segment
+        self.name = str(path)
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
         if self._segment is None:
             yield from self._file.blocks(seconds)
             return
-        (start, end), heard = self._segment, 0.0
-        longest, whole, part = end - start + SLACK, [], []
+        start, end = self._segment
+        position = 0.0
+        longest = end - start + SLACK
+        whole = []
+        part = []
         with closing(self._file.blocks(seconds)) as blocks:
             for block in blocks:
-                first, last = (max(0, round((time - heard) * block.rate)) for time in (start, end))
+                first = max(0, round((start - position) * block.rate))
+                last = max(0, round((end - position) * block.rate))
                 if len(samples := block.samples[first:last]):
                     part.append(block._replace(samples=samples))
-                heard += len(block.samples) / block.rate
-                if heard <= longest:
+                position += len(block.samples) / block.rate
+                if position <= longest:
                     whole.append(block)
-                elif heard >= end:
+                elif position >= end:
                     break
-        if heard > longest and not part:
+        if position > longest and not part:
             raise AudioError(f"it ends before its segment starts at {start:g} s; fetch it again")
-        yield from whole if heard <= longest else part
+        yield from whole if position <= longest else part

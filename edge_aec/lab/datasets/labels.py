@@ -29,7 +29,7 @@ class LabelMap:
         return tuple(sorted(set(filter(None, (self._node(clip, x) for x in clip.labels)))))
 
     def resolve(self, clip: Clip) -> Clip:
-        """The clip with slugs for labels."""
+        """Return the clip with slugs for labels."""
         if clip.events is not None:
             spans = (x._replace(label=self._node(clip, x.label)) for x in clip.events)
             return clip.timed(span for span in spans if span.label)
@@ -38,11 +38,14 @@ class LabelMap:
         return replace(clip, labels=self(clip))
 
     def is_vague(self, clip: Clip) -> bool:
-        """Whether a label covers several nodes, so that the clip is known to lack none."""
+        """Say whether a label covers several nodes, so that none is known to be absent."""
         return any(x not in self._nodes and clip.synonyms.get(x, "") is None for x in clip.labels)
 
     def _node(self, clip: Clip, label: str) -> str:
-        """A published class outside the tree is passed over; any other unknown one is a mistake."""
+        """Find the slug that a label means, or "" if it has none.
+
+        A published class outside the tree is passed over; any other unknown one is a mistake.
+        """
         key = _key(label)
         if node := self._nodes.get(key) or self._nodes.get(clip.synonyms.get(key) or ""):
             return node

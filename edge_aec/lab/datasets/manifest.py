@@ -13,7 +13,8 @@ from edge_aec.lab.datasets.table import Table, read_times
 
 COLUMNS = ("path", "labels")
 FILE_NAME = "manifest.tsv"
-_TIMES, _SEGMENT = ("onset", "offset"), ("segment_start", "segment_end")
+_TIMES = ("onset", "offset")
+_SEGMENT = ("segment_start", "segment_end")
 
 
 def read_manifest(path: Path) -> list[Clip]:
@@ -21,14 +22,18 @@ def read_manifest(path: Path) -> list[Clip]:
 
 
 def read(table: Table) -> list[Clip]:
-    clips, timed, path = [], dict[Clip, list[Annotation]](), table.path
+    clips = []
+    events_by_clip = dict[Clip, list[Annotation]]()
+    path = table.path
     for number, row in table.rows(COLUMNS):
-        place, split = f"{path}:{number}", row.get("split", "train").lower()
+        place = f"{path}:{number}"
+        split = row.get("split", "train").lower()
         if split not in SPLITS:
             raise ConfigError(f"{place}: the split is {split!r}; use {', '.join(SPLITS)}")
         if not row["path"]:
             raise ConfigError(f"{place}: the path is empty; fill it in or delete the row")
-        labels, source = split_labels(row["labels"]), row.get("source") or path.stem
+        labels = split_labels(row["labels"])
+        source = row.get("source") or path.stem
         clip = Clip(
             path.parent / row["path"].replace("\\", "/"),
             source,
@@ -37,20 +42,26 @@ def read(table: Table) -> list[Clip]:
             segment=_span(place, row, _SEGMENT),
         )
         if times := _span(place, row, _TIMES):
-            timed.setdefault(clip, []).extend(Annotation(*times, label) for label in labels)
+            events_by_clip.setdefault(clip, []).extend(
+                Annotation(*times, label) for label in labels
+            )
         else:
             clips.append(replace(clip, labels=labels))
-    return clips + [clip.timed(events) for clip, events in timed.items()]
+    return clips + [clip.timed(events) for clip, events in events_by_clip.items()]
 
 
 def write_manifest(path: Path, clips: Iterable[Clip]) -> None:
-    """No cell starts as a formula does, so a spreadsheet can open it."""
+    """Write clips as a manifest.
+
+    No cell starts as a formula does, so a spreadsheet can open it.
+    """
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file, delimiter="\t", lineterminator="\n")
         table.writerow(["path", "source", "split", "group", *_SEGMENT, "labels", *_TIMES])
         for clip in clips:
             group = clip.recording and hashlib.sha256(ascii(clip.recording).encode()).hexdigest()
-            source, segment = clip.source.lstrip("=+-@ \t\r"), clip.segment or ("", "")
+            source = clip.source.lstrip("=+-@ \t\r")
+            segment = clip.segment or ("", "")
             shared = [clip.path.absolute(), source, clip.split, group[:16], *segment]
             weak = BACKGROUND if clip.events == () else ",".join(clip.labels)
             rows = [(span.label, str(span.onset), str(span.offset)) for span in clip.events or ()]

@@ -15,8 +15,9 @@ log = logging.getLogger(__name__)
 
 
 def filter_tree(tree: Tree, recipe: DataRecipe) -> Tree:
-    """With `only = ["dog"]`, a bark is a dog."""
-    nearest, nodes = _nearest(tree, recipe), []
+    """Keep the nodes that the recipe chooses. With `only = ["dog"]`, a bark is a dog."""
+    nearest = _nearest(tree, recipe)
+    nodes = []
     for node in (x for x in tree.nodes if nearest.get(x.label) == x.label):
         if recipe.only:
             below = [x for x in tree.nodes if nearest.get(x.label) == node.label and x != node]
@@ -27,7 +28,7 @@ def filter_tree(tree: Tree, recipe: DataRecipe) -> Tree:
 
 
 def _nearest(tree: Tree, recipe: DataRecipe) -> dict[str, str]:
-    """The node that each label counts as, if any. Labels under `without` have no entry."""
+    """Map each label to the node that it counts as. Labels under `without` have no entry."""
     tree.mask([*recipe.only, *recipe.without])  # raises on an unknown label
     return {
         label: next((x for x in reversed(path) if x in recipe.only or not recipe.only), "")
@@ -37,8 +38,9 @@ def _nearest(tree: Tree, recipe: DataRecipe) -> dict[str, str]:
 
 
 def filter_clips(clips: Sequence[Clip], whole: Tree, recipe: DataRecipe) -> list[Clip]:
-    """The clips with slugs of the narrowed tree for labels. A clip of other sounds is left out."""
-    labels, nearest = LabelMap(whole), _nearest(whole, recipe)
+    """Relabel clips with slugs of the filtered tree, and leave out those of other sounds."""
+    labels = LabelMap(whole)
+    nearest = _nearest(whole, recipe)
     chosen = []
     for clip in clips:
         vague = clip.events is None and labels.is_vague(clip)

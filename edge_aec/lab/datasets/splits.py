@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def select_split(clips: Sequence[Clip], wanted: str) -> list[Clip]:
-    """The clips of one split, without those whose recording is also in a later split."""
+    """Return the clips of one split, except those whose recording is also in a later one."""
     later = SPLITS[SPLITS.index(wanted) + 1 :]
     taken = {name for clip in clips if clip.split in later for name in _names(clip)}
     own = [clip for clip in clips if clip.split == wanted]
@@ -26,9 +26,10 @@ def select_split(clips: Sequence[Clip], wanted: str) -> list[Clip]:
 
 
 def hold_out(clips: Sequence[Clip], share: float) -> list[Clip]:
-    """Moves that share of each label's training recordings to `test` and `validation` in turn."""
+    """Move that share of each label's training recordings to `test` and `validation` in turn."""
     label_of = {_names(c)[0]: c.labels[:1] for c in clips if c.split == "train" and c.labelled}
-    recordings, moved = defaultdict(list), dict[str, str]()
+    recordings = defaultdict(list)
+    moved = dict[str, str]()
     for name in sorted(label_of, key=_shuffled):
         recordings[label_of[name]].append(name)
     for names in recordings.values():
@@ -41,8 +42,13 @@ def hold_out(clips: Sequence[Clip], share: float) -> list[Clip]:
 
 
 def hide_labels(clips: Sequence[Clip], fraction: float, seed: int) -> list[Clip]:
-    """Keeps that fraction of each label's clips, rounded up. A larger one keeps those and more."""
-    places, kept, rng = defaultdict(list), set[int](), random.Random(seed)
+    """Keep the labels of that fraction of each label's clips, rounded up.
+
+    A larger fraction keeps those and more.
+    """
+    places = defaultdict(list)
+    kept = set[int]()
+    rng = random.Random(seed)
     for place, clip in enumerate(clips):
         places[clip.labelled, clip.labels[:1]].append(place)
     for own in places.values():
@@ -52,10 +58,10 @@ def hide_labels(clips: Sequence[Clip], fraction: float, seed: int) -> list[Clip]
 
 
 def _names(clip: Clip) -> list[str]:
-    """What identifies its recording, the widest first."""
+    """List what identifies the clip's recording, the widest first."""
     return [*filter(None, [clip.recording]), os.path.abspath(clip.path)]
 
 
 def _shuffled(name: str) -> tuple[bytes, str]:
-    """An order that does not change when the data moves to another folder."""
+    """Return a sort key that does not change when the data moves to another folder."""
     return hashlib.sha256(os.fsencode(os.path.basename(name))).digest(), name

@@ -32,15 +32,19 @@ class Table:
             raise self._not_a_table() from error
 
     def header(self, required: Sequence[str]) -> Header | None:
-        """The first line that has the required columns, which also tells the separator."""
+        """Find the first line that has the required columns, which also tells the separator."""
         return next((x for x in self.headers if set(required) <= set(x.names)), None)
 
     def rows(self, required: Sequence[str], spill: bool = False) -> list[Row]:
-        """Each row that is not blank. With `spill`, the last column runs on over further cells."""
+        """Read each row that is not blank.
+
+        With `spill`, the last column runs on over further cells.
+        """
         if (header := self.header(required)) is None:
             columns = ", ".join(required)
             raise ConfigError(f"{self.path}: no header row names the columns {columns}; add one")
-        names, rows = header.names, []
+        names = header.names
+        rows = []
         while spill and not names[-1]:
             names = names[:-1]
         spill = spill and names[-1] == required[-1]
@@ -48,7 +52,8 @@ class Table:
         reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
         try:
             for cells in reader:
-                number, values = header.line + reader.line_num, [cell.strip() for cell in cells]
+                number = header.line + reader.line_num
+                values = [cell.strip() for cell in cells]
                 if spill:
                     values[len(names) - 1 :] = [",".join(filter(None, values[len(names) - 1 :]))]
                 if any(values[len(names) :]):
@@ -71,11 +76,13 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
 
 
 def read_times(place: str, first: str, last: str) -> tuple[float, float]:
-    """Two cells of seconds, with a decimal point or comma. `place` is the file and line."""
+    """Parse two cells of seconds, with a decimal point or comma. `place` is the file and line."""
     try:
-        start, end = (float(cell.replace(",", ".")) for cell in (first, last))
+        start = float(first.replace(",", "."))
+        end = float(last.replace(",", "."))
     except ValueError:
-        start = end = math.nan
+        start = math.nan
+        end = math.nan
     if not 0 <= start <= end < math.inf:
         raise ConfigError(f"{place}: {first!r} to {last!r} is no span; give seconds, as 1.5 and 4")
     return start, end

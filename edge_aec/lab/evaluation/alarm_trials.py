@@ -9,7 +9,8 @@ from edge_aec.decoding.patterns import Timing
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.synthesis import alarms, tones
 
-TIMING_ERROR, SNR_DB = 0.1, 5
+TIMING_ERROR = 0.1
+SNR_DB = 5
 
 
 class AlarmTrial(NamedTuple):
@@ -21,8 +22,12 @@ class AlarmTrial(NamedTuple):
 def trial(
     rng: Generator, timing: Timing, pitch: float, background: Floats | None = None, cycles: int = 2
 ) -> AlarmTrial:
-    """Every pulse, gap and pause has its own timing error. By default the background is noise."""
-    onset = now = rng.uniform(0.5, 2)
+    """Synthesize an alarm in a room, over a background that is noise by default.
+
+    Every pulse, gap and pause has its own timing error.
+    """
+    onset = rng.uniform(0.5, 2)
+    now = onset
     pulses = []
     for _ in range(cycles):
         for rest in [timing.off] * (timing.pulses - 1) + [timing.pause]:
@@ -31,8 +36,8 @@ def trial(
             )
             pulses.append((now, on))
             now += on + off
-    dry = alarms.sounder(rng, pitch, pulses, now)
-    wave = tones.reverberate(rng, dry, rng.uniform(0.2, 0.8), rng.uniform(0.3, 1.5))[: len(dry)]
+    clean = alarms.sounder(rng, pitch, pulses, now)
+    wave = tones.reverberate(rng, clean, rng.uniform(0.2, 0.8), rng.uniform(0.3, 1.5))[: len(clean)]
     power = np.sum(wave**2) / (SAMPLE_RATE * sum(on for _, on in pulses))
     if background is None:
         noise = tones.noise(rng, len(wave), rng.uniform(0, 1.5))

@@ -14,7 +14,7 @@ LEVELS = 3
 
 
 def average_precision(positive: Mask, negative: Mask, scores: Floats) -> float | None:
-    """Of one sound. Clips that are neither positive nor negative have no say."""
+    """Compute one sound's average precision over the clips that are positive or negative."""
     if not (positive.any() and negative.any()):
         return None
     return float(
@@ -31,7 +31,7 @@ def f1(positive: Mask, negative: Mask, found: Mask) -> float | None:
 def level_accuracies(
     tree: Tree, truths: Sequence[Sequence[str]], best: Sequence[str]
 ) -> list[float]:
-    """How often the best guess lies under a clip's label, that label's parent, and grandparent.
+    """Return how often the best guess is under the label, its parent, and its grandparent.
 
     Each label weighs the same. Where a label has no such ancestor, its root stands in.
     """
@@ -48,7 +48,7 @@ def level_accuracies(
 
 
 def confusions(truths: Sequence[Sequence[str]], best: Sequence[str]) -> dict[str, dict[str, int]]:
-    """For the clips with one label: how often each sound is the best guess."""
+    """Count how often each sound is the best guess, for the clips that have one label."""
     counts = defaultdict[str, Counter[str]](Counter)
     for labels, guess in zip(truths, best, strict=True):
         if len(labels) == 1:

@@ -1,4 +1,4 @@
-"""One score for each clip and node, from clips heard apart or as one unbroken stream."""
+"""One score for each clip and node, from clips played apart or as one unbroken stream."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from edge_aec.model.model import Model
 
 
 def frame_peaks(model: Model, recordings: Sequence[Floats]) -> Floats:
-    """The highest fine score within each recording, when they follow each other with no gap.
+    """Return the highest fine score in each recording, when they are played with no gap.
 
     The order is shuffled, so that a neighbour of the same class cannot help a clip.
     """

@@ -12,19 +12,24 @@ Mask = NDArray[np.bool_]
 
 
 def presence(tree: Tree, sounds: Sequence[str], clips: Sequence[Clip]) -> tuple[Mask, Mask]:
-    """(positive, negative), each (clips, sounds). A bark is a dog; a dog may or may not bark."""
+    """Return the masks (positive, negative), each of shape (clips, sounds).
+
+    A bark is a dog, but a dog may or may not bark, so that pair is in neither mask.
+    """
     columns = [tree.index(label) for label in sounds]
     given = [tree.mask(clip.labels) for clip in clips]
     positive = np.array([tree.with_ancestors(mask)[columns] for mask in given])
-    return positive, ~positive & ~np.array([tree.with_descendants(mask)[columns] for mask in given])
+    possible = np.array([tree.with_descendants(mask)[columns] for mask in given])
+    return positive, ~positive & ~possible
 
 
 def true_events(tree: Tree, sounds: Sequence[str], clip: Clip, seconds: float) -> list[Annotation]:
-    """Each sound's events with those of its descendants, joined where they touch."""
+    """List each sound's events with those of its descendants, joined where they touch."""
     events: list[Annotation] = []
     for sound in sounds:
         for onset, offset, label in clip.events or ():
-            if sound not in tree.paths[label] or onset >= (offset := min(offset, seconds)):
+            offset = min(offset, seconds)
+            if sound not in tree.paths[label] or onset >= offset:
                 continue
             if events and events[-1].label == sound and onset <= events[-1].offset:
                 events[-1] = events[-1]._replace(offset=max(offset, events[-1].offset))

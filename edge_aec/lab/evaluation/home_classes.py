@@ -21,22 +21,29 @@ class HomeClass(NamedTuple):
     unsure_ids: frozenset[str]
 
     def truth(self, clips: Sequence[Clip]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """(positive, negative). A clip with only an unsure label is neither."""
+        """Return the masks (positive, negative). A clip with only an unsure label is in neither."""
         positive = np.array([not self.positive_ids.isdisjoint(clip.labels) for clip in clips])
         return positive, ~positive & [self.unsure_ids.isdisjoint(clip.labels) for clip in clips]
 
 
 def read_classes(path: Path) -> list[HomeClass]:
     return [
-        HomeClass(row["class"], *(frozenset(row[k].split(",")) for k in HomeClass._fields[1:]))
-        for _, row in read_table(path, ("class", *HomeClass._fields[1:]))
+        HomeClass(
+            name=row["class"],
+            positive_ids=frozenset(row["positive_ids"].split(",")),
+            unsure_ids=frozenset(row["unsure_ids"].split(",")),
+        )
+        for _, row in read_table(path, ("class", "positive_ids", "unsure_ids"))
     ]
 
 
 def average_precisions(
     classes: Sequence[HomeClass], clips: Sequence[Clip], scores: Floats, ids: Sequence[str | None]
 ) -> dict[str, float]:
-    """`scores` is (clips, outputs), and `ids` gives each output's AudioSet id."""
+    """Compute the average precision of each class that has enough positive clips.
+
+    `scores` is (clips, outputs), and `ids` gives each output's AudioSet id.
+    """
     result = {}
     for home in classes:
         positive, negative = home.truth(clips)

@@ -22,10 +22,8 @@ def measure(
     skipped: list[str],
 ) -> Results:
     positive, negative = presence(tree, sounds, [x.clip for x in predictions])
-    tags, hours = (
-        np.array([x.tags for x in predictions]),
-        np.array([x.seconds for x in predictions]) / 3600,
-    )
+    tags = np.array([x.tags for x in predictions])
+    hours = np.array([x.seconds for x in predictions]) / 3600
     strong = [x for x in predictions if x.clip.events is not None]
     truths = [true_events(tree, sounds, x.clip, x.seconds) for x in strong]
     scores = event_metrics.event_scores(strong, truths, sounds, frame_seconds)

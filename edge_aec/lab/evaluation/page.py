@@ -12,7 +12,7 @@ from edge_aec.lab.evaluation.detections import overlaps
 from edge_aec.lab.evaluation.false_events import false_events
 from edge_aec.lab.evaluation.ground_truth import presence, true_events
 from edge_aec.lab.evaluation.inference import ClipPrediction
-from edge_aec.lab.evaluation.results import shown
+from edge_aec.lab.evaluation.results import format_figure
 from edge_aec.lab.evaluation.run import Evaluation
 from edge_aec.ontology import Tree
 
@@ -53,7 +53,7 @@ def render(evaluation: Evaluation, title: str) -> str:
         curves=list(_curves(evaluation)),
         confused=[label for label in results.sounds if label in worst],
         timelines=sorted(timelines, key=lambda timeline: -timeline.mistakes)[:MOST_TIMELINES],
-        shown=shown,
+        format_figure=format_figure,
     )
 
 

@@ -54,7 +54,8 @@ def choose_clips(data: Sequence[Path], split: str | None) -> list[Clip]:
 
 def evaluate(model: Model, clips: Sequence[Clip], selection: Selection) -> Evaluation:
     """Score the selected sounds; by default those that the clips have labels for."""
-    tree, labels = model.tree, LabelMap(model.tree)
+    tree = model.tree
+    labels = LabelMap(model.tree)
     clips = scorable_clips(clips, labels)
     if any(clip.events for clip in clips):
         load_sed_scores_eval()  # if it is missing, say so before the long part
@@ -68,7 +69,8 @@ def evaluate(model: Model, clips: Sequence[Clip], selection: Selection) -> Evalu
     mask = tree.mask(tree.labels if ALL in wanted else wanted or defaults)
     sounds = [label for label, chosen in zip(tree.labels, mask, strict=True) if chosen]
     rules = select(model, **selection | {"labels": defaults | {*sounds}})
-    predictions, skipped = [], []
+    predictions = []
+    skipped = []
     for clip in tqdm(clips, "listening", unit="clip", disable=None, leave=False):
         try:
             predictions.append(predict_clip(model, rules, sounds, clip))

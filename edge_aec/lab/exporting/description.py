@@ -11,30 +11,37 @@ from edge_aec.ontology import Tree
 
 
 def describe(checkpoint: Checkpoint, recipe: ExportRecipe) -> ModelSpec:
-    """An adapted model keeps the bundled one's rules and licence, where the recipe gives none."""
-    network, described = checkpoint.network, checkpoint.description
-    if described.from_bundled:
-        recipe = _over_bundled(recipe, described.tree, checkpoint.training.get("taught", []))
+    """Build the metadata of a checkpoint's model file.
+
+    An adapted model keeps the bundled one's rules and licence, where the recipe gives none.
+    """
+    network = checkpoint.network
+    config = checkpoint.description
+    if config.from_bundled:
+        recipe = _over_bundled(recipe, config.tree, checkpoint.training.get("taught", []))
     return ModelSpec(
-        features=described.features,
+        features=config.features,
         step_features=network.step_features,
         step_frames=network.step_frames,
         delay_frames=DELAY_FRAMES,
         state_shapes=tuple(tuple(tensor.shape) for tensor in network.initial_state(1)),
         embedding=network.embedding_size,
-        nodes=described.nodes,
-        rules=recipe.rules_for(described.tree),
-        tree_credit=described.tree_credit,
+        nodes=config.nodes,
+        rules=recipe.rules_for(config.tree),
+        tree_credit=config.tree_credit,
         licence=recipe.licence,
-        sources=tuple(sorted({*described.sources, *described.inherited})),
+        sources=tuple(sorted({*config.sources, *config.inherited})),
     )
 
 
 def _over_bundled(recipe: ExportRecipe, tree: Tree, taught: list[str]) -> ExportRecipe:
-    """Sounds that the bundled model lacks are on, and so are those that the run was taught."""
+    """Fill in the recipe from the bundled model's rules and licence.
+
+    Sounds that the bundled model lacks are on, and so are those that the run was taught.
+    """
     bundled = Model.load()
-    theirs = dict(zip(bundled.tree.labels, bundled.spec.rules, strict=True))
-    rules = {label: theirs.get(label, Rule(default=True)) for label in tree.labels}
+    bundled_rules = dict(zip(bundled.tree.labels, bundled.spec.rules, strict=True))
+    rules = {label: bundled_rules.get(label, Rule(default=True)) for label in tree.labels}
     rules |= {label: replace(rules[label], default=True, alone=True) for label in taught}
     for label, rule in rules.items():
         rules[label] = replace(rule, rivals=tuple(x for x in rule.rivals if x[0] in rules))

@@ -20,7 +20,8 @@ _PREFACE = """\
 
 
 def header(model: Model) -> str:
-    spec, features = model.spec, model.spec.features
+    spec = model.spec
+    features = model.spec.features
     numbers = {
         "SAMPLE_RATE": features.sample_rate,
         "WINDOW": features.window,

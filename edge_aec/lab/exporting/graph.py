@@ -50,7 +50,7 @@ def trace(network: Network, bins: int) -> onnx.ModelProto:
 
 
 def _simplify(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Folds constants and drops identities, using standard operators only."""
+    """Fold constants and drop identities, using standard operators only."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
@@ -63,7 +63,7 @@ def _simplify(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _fold_norms(module: M) -> M:
-    """The exporter folds batch normalisation into convolutions, but not into linear layers."""
+    """Fold batch normalisation into the linear layers; the exporter does only convolutions."""
     for name, child in module.named_children():
         if isinstance(child, Dense):
             setattr(module, name, nn.utils.fuse_linear_bn_eval(child.linear, child.norm))
@@ -73,7 +73,7 @@ def _fold_norms(module: M) -> M:
 
 
 def _drop_idle_transposes(model: onnx.ModelProto) -> onnx.ModelProto:
-    """With one scene and one step, swapping those two axes moves nothing but costs a call."""
+    """Remove the transposes that swap two axes of length one, which cost a call for nothing."""
     graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
     shapes = {
         tensor.name: [axis.dim_value for axis in tensor.type.tensor_type.shape.dim]

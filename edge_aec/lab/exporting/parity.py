@@ -14,8 +14,13 @@ _MATTERS = 0.1  # nearly all scores are close to 0, and would hide any error in 
 
 @torch.no_grad()
 def check_parity(network: Network, model: Model, features: Floats, limit: Parity) -> Parity:
-    """The larger error of the stream's two halves, so that drift is not averaged away."""
-    stream, state, found = model.graph.stream(), network.initial_state(1), []
+    """Measure how far int8 scores lie from float ones, and refuse a model past the limit.
+
+    It takes the larger error of the stream's two halves, so that drift is not averaged away.
+    """
+    stream = model.graph.stream()
+    state = network.initial_state(1)
+    found = []
     for half in np.array_split(features, 2):
         out = network(torch.from_numpy(half).flatten(0, 1)[None], state)
         state = out.state

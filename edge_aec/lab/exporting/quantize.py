@@ -7,7 +7,6 @@ The first two convolutions, the state, the features and the tree's product stay 
 import logging
 import tempfile
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +24,13 @@ _FLOAT_LAYERS = 2
 
 
 def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
-    """`features` is one unbroken stream: (steps, feature frames, bins)."""
+    """Quantise a float ONNX graph to int8.
+
+    `features` is one unbroken stream: (steps, feature frames, bins).
+    """
     from onnxruntime import quantization
 
-    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    class CalibrationReader(quantization.CalibrationDataReader):  # type: ignore[misc]
         feeds = _streamed_inputs(graph, features)
 
         def get_next(self) -> Feed | None:
@@ -36,7 +38,9 @@ def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
 
     logging.getLogger().addFilter(_not_advice)
     with tempfile.TemporaryDirectory() as folder:
-        plain, static, both = (Path(folder, f"{name}.onnx") for name in "abc")
+        plain = Path(folder, "float.onnx")
+        static = Path(folder, "static.onnx")
+        both = Path(folder, "static_and_dynamic.onnx")
         onnx.save(graph, plain)
         # Weights get 7 bits: with 8, x86 processors without VNNI saturate and give other scores.
         common = {
@@ -47,7 +51,7 @@ def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
         quantization.quantize_static(
             plain,
             static,
-            Reader(),
+            CalibrationReader(),
             quant_format=quantization.QuantFormat.QOperator,
             op_types_to_quantize=["Conv", "Relu"],
             nodes_to_exclude=_first_layers(graph),
@@ -68,11 +72,11 @@ def quantize(graph: onnx.ModelProto, features: Floats) -> onnx.ModelProto:
 
 
 def check_int8(model: onnx.ModelProto) -> None:
-    """The quantiser passes over what it does not recognise, without a word."""
+    """Raise if weights stayed float, as the quantiser silently skips what it does not know."""
     types = {tensor.name: tensor.data_type for tensor in model.graph.initializer}
     recurrent = [node for node in model.graph.node if "LSTM" in node.op_type]
     weights = {types.get(name) for node in recurrent for name in node.input[1:3]}
-    floats = sum(node.op_type == "Conv" for node in model.graph.node)
+    floats = [node.op_type for node in model.graph.node].count("Conv")
     if weights != {onnx.TensorProto.INT8} or floats > _FLOAT_LAYERS:
         raise ModelError("some weights stayed float; install the onnxruntime of the `export` extra")
 
@@ -82,7 +86,7 @@ def _not_advice(record: logging.LogRecord) -> bool:
 
 
 def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]:
-    """Inputs with the states that really arise."""
+    """Yield calibration inputs with the states that really arise in a stream."""
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     state = [np.zeros(tensor.shape, np.float32) for tensor in session.get_inputs()[1:]]
     inputs, outputs = tensor_names(len(state))
@@ -94,10 +98,18 @@ def _streamed_inputs(graph: onnx.ModelProto, features: Floats) -> Iterator[Feed]
 
 
 def _first_layers(model: onnx.ModelProto) -> list[str]:
-    """They see the absolute level, so rounding their few weights costs more than all the rest."""
-    nodes = [node for node in model.graph.node if node.op_type in ("Conv", "Relu")]
-    counts = accumulate(node.op_type == "Conv" for node in nodes)
-    return [node.name for node, count in zip(nodes, counts, strict=True) if count <= _FLOAT_LAYERS]
+    """Name the first convolutions and their activations, which stay float.
+
+    They see the absolute level, so rounding their few weights costs more than all the rest.
+    """
+    names = []
+    convolutions = 0
+    for node in model.graph.node:
+        if node.op_type == "Conv":
+            convolutions += 1
+        if node.op_type in ("Conv", "Relu") and convolutions <= _FLOAT_LAYERS:
+            names.append(node.name)
+    return names
 
 
 def _tree_products(model: onnx.ModelProto) -> list[onnx.NodeProto]:
@@ -107,7 +119,8 @@ def _tree_products(model: onnx.ModelProto) -> list[onnx.NodeProto]:
 
 def _shrink(model: onnx.ModelProto) -> None:
     """Store the tree's matrix of 0 and -1 as bytes, and drop what only describes shapes."""
-    graph, matrices = model.graph, {node.input[1] for node in _tree_products(model)}
+    graph = model.graph
+    matrices = {node.input[1] for node in _tree_products(model)}
     for tensor in graph.initializer:
         if (name := tensor.name) in matrices:
             values = numpy_helper.to_array(tensor).astype(np.int8)

@@ -28,7 +28,10 @@ class ExportRecipe(Settings, frozen=True):
     budgets: dict[str, Budget] = {}
 
     def rules_for(self, tree: Tree) -> tuple[Rule, ...]:
-        """Without rules every sound reports; with them, the default ones and their ancestors."""
+        """Return a rule for each node of the tree.
+
+        Without rules every sound reports; with them, the default ones and their ancestors.
+        """
         rivals = [label for rule in self.rules.values() for label, _ in rule.rivals]
         tree.mask([*self.rules, *self.budgets, *rivals])  # raises on an unknown label
         if not self.rules:

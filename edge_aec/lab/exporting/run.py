@@ -23,7 +23,7 @@ from edge_aec.lab.exporting.parity import check_parity
 from edge_aec.lab.exporting.quantize import quantize
 from edge_aec.lab.exporting.recipe import ExportRecipe
 from edge_aec.lab.exporting.tflite.flatbuffer import write
-from edge_aec.lab.exporting.tflite.quantize import quantize as quantize_program
+from edge_aec.lab.exporting.tflite.quantize import quantize as quantize_tflite
 from edge_aec.lab.exporting.tflite.translate import translate
 from edge_aec.lab.nn.checkpoint import Checkpoint
 from edge_aec.model.model import Model
@@ -41,8 +41,9 @@ def export(
     recipe_path: Path | None = None,
     data: Sequence[Path] = (),
 ) -> None:
-    """Nothing is written unless every int8 model passes its parity check.
+    """Write a checkpoint as int8 model files.
 
+    Nothing is written unless every int8 model passes its parity check.
     All files get the same thresholds, which are tuned on the first.
     """
     for out in outs:
@@ -57,9 +58,11 @@ def export(
         raise ConfigError(f"{paper.gates} gates name a sound even in silence; train sigmoid ones")
     if not len(checkpoint.scenes):
         raise ConfigError(f"{checkpoint_path}: it holds only weights; give a training run")
-    network, spec = checkpoint.network, describe(checkpoint, recipe)
+    network = checkpoint.network
+    spec = describe(checkpoint, recipe)
     stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)
-    graph, formats = trace(network, spec.features.bins), [_FORMATS[x.suffix.lower()] for x in outs]
+    graph = trace(network, spec.features.bins)
+    formats = [_FORMATS[x.suffix.lower()] for x in outs]
     writers = {make: make(graph, stream[: len(stream) // 2]) for make in dict.fromkeys(formats)}
     models = [Model.from_bytes(writer(spec)) for writer in writers.values()]
     for model in models:
@@ -78,7 +81,7 @@ def export(
 
 
 def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Model:
-    """A run as it would listen if it were not quantised."""
+    """Load a training run as a model that is not quantised."""
     checkpoint = Checkpoint.load(checkpoint_path)
     spec = describe(checkpoint, recipe or ExportRecipe())
     return Model.from_bytes(_serialise(trace(checkpoint.network, spec.features.bins), spec))
@@ -90,9 +93,11 @@ def _onnx(graph: onnx.ModelProto, calibration: Floats) -> Writer:
 
 
 def _tflite(graph: onnx.ModelProto, calibration: Floats) -> Writer:
-    program = quantize_program(translate(graph), calibration)
-    states = (program.inputs[1].shape,)
-    return lambda spec: write_checksum(write(program, _json(replace(spec, state_shapes=states))))
+    tflite_graph = quantize_tflite(translate(graph), calibration)
+    states = (tflite_graph.inputs[1].shape,)
+    return lambda spec: write_checksum(
+        write(tflite_graph, _json(replace(spec, state_shapes=states)))
+    )
 
 
 _FORMATS = {".onnx": _onnx, ".tflite": _tflite, ".h": _tflite}

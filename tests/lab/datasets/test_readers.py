@@ -49,7 +49,8 @@ def resolved(path, tree=TREE):
 def resaved(text, separator, decimal):
     """As a spreadsheet does: it keeps the space before a quote, pads rows and rewrites numbers."""
     rows = list(csv.reader(text.splitlines(), delimiter="\t" if "\t" in text else ","))
-    width, out = max(map(len, rows)), io.StringIO()
+    width = max(map(len, rows))
+    out = io.StringIO()
 
     def cell(value):
         number = value.strip().replace(".", "", 1).isdigit() and "." in value

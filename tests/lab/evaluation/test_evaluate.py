@@ -77,7 +77,8 @@ def test_timed_measures_worked_out_by_hand():
 
 
 def test_events_of_a_child_count_for_its_parent():
-    events, frames = [(1, 3, "bark"), (2.5, 5, "howl")], np.zeros((10, 1))
+    events = [(1, 3, "bark"), (2.5, 5, "howl")]
+    frames = np.zeros((10, 1))
     results = measure([strong(events, [(1, 5, "dog", 1.5)], frames)], TREE, ["dog"], 1.0, [])
     assert (results.event_f1, results.false_events) == (1, 0)
 
@@ -141,10 +142,16 @@ def test_training_clips_are_not_scored_unasked(home, tmp_path):
 
 def evaluate_without(packages, data):
     """Run the command as if the packages were not installed."""
-    script = (
-        f"import sys; sys.modules.update(dict.fromkeys({packages}))\n"
-        "from edge_aec.cli.main import main; sys.exit(main())"
-    )
+    script = f"""
+import sys
+class Missing:
+    def find_spec(name, path, target=None):
+        if name in {packages}:
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Missing)
+from edge_aec.cli.main import main
+sys.exit(main())
+"""
     command = [sys.executable, "-c", script, "evaluate", "--data", data]
     return subprocess.run(command, capture_output=True, text=True)
 

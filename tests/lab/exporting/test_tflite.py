@@ -36,9 +36,12 @@ def steps(model, samples, size=16):
 def on_micro(content, features, states, arena=ARENA):
     runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
     micro = runtime.Interpreter.from_bytes(content, arena_size=arena)
-    state, fine = np.zeros(states, np.float32), []
+    state = np.zeros(states, np.float32)
+    fine = []
     for step in features:
-        micro.set_input(step[None], 0), micro.set_input(state, 1), micro.invoke()
+        micro.set_input(step[None], 0)
+        micro.set_input(state, 1)
+        micro.invoke()
         fine.append(micro.get_output(0)[0])
         state = micro.get_output(3)
     return np.array(fine)
@@ -138,12 +141,12 @@ def test_any_network_translates(model, scene, paper):
     for _ in range(20):  # gives the batch normalisations something to do
         network(whole, network.initial_state(1))
     out = network.eval()(whole, network.initial_state(1))
-    program = translate(trace(network, 64))
-    spec = msgspec.structs.replace(model.spec, state_shapes=(program.inputs[1].shape,))
-    got = tflite_backend.TfliteBackend(write(program), spec).stream(True)(features)
+    graph = translate(trace(network, 64))
+    spec = msgspec.structs.replace(model.spec, state_shapes=(graph.inputs[1].shape,))
+    got = tflite_backend.TfliteBackend(write(graph), spec).stream(True)(features)
     for wanted, found in zip((out.fine.exp(), out.coarse.exp(), out.embedding), got, strict=False):
         np.testing.assert_allclose(found.ravel(), wanted.ravel(), atol=1e-4)
-    fine = on_micro(write(quantize(program, features)), features, *spec.state_shapes, 1 << 20)
+    fine = on_micro(write(quantize(graph, features)), features, *spec.state_shapes, 1 << 20)
     np.testing.assert_allclose(fine, got.fine, atol=0.02)
 
 

@@ -21,7 +21,7 @@ _INDEXES = (manifest.FILE_NAME, "meta/esc50.csv")  # they speak for the folder t
 
 
 def read_data(path: Path, labelled: bool = True) -> list[Clip]:
-    """The content of a table decides its kind, not its name.
+    """Read clips from a folder, a recording or a table, whose content decides its kind.
 
     Unless `labelled`, folder names and labels are ignored, but held-out splits stay held out.
     """
@@ -43,7 +43,8 @@ def _read_table(table: Table) -> list[Clip]:
         if table.header(columns):
             return read(table)
     # With any other column, a misspelt name would pass labelled clips off as unlabelled.
-    if (header := table.header(desed.UNLABELLED)) and sum(map(bool, header.names)) == 1:
+    header = table.header(desed.UNLABELLED)
+    if header and len([name for name in header.names if name]) == 1:
         return desed.read_unlabelled(table)
     if audacity.is_label_file(table.lines) and table.path.suffix.lower() == ".txt":
         return [audacity.read(table)]

@@ -14,12 +14,12 @@ _ROW = re.compile(r'\s*"?-?\d[\d.,eE+-]*?"?\s*([\t;,]| +)\s*"?-?\d')
 
 
 def is_label_file(lines: Sequence[str]) -> bool:
-    """A note or a licence beside a recording is not one. An empty file marks no event."""
+    """Tell a label file from a note or a licence. An empty file is one with no events."""
     return any(map(_ROW.match, lines)) or not "".join(lines).strip()
 
 
 def with_labels(clip: Clip) -> Clip:
-    """The clip with the events of the label file beside it, if there is one."""
+    """Give the clip the events of the label file beside it, if there is one."""
     for path in (clip.path.with_suffix(suffix) for suffix in (".txt", ".TXT")):
         if path.is_file() and is_label_file((table := Table(path)).lines):
             return clip.timed(_events(table))
@@ -42,12 +42,14 @@ def _events(table: Table) -> list[Annotation]:
             continue
         mark = next((mark for mark in "\t;," if mark in line), " ")
         cells = [*next(csv.reader([line.strip()], delimiter=mark, skipinitialspace=True)), "", ""]
-        first, last = cells[0].strip(), cells[1].strip()
+        first = cells[0].strip()
+        last = cells[1].strip()
         if not (events or first[:1].isdigit() or (last[:1].isdigit() and cells[2])):
             continue  # a title
         onset, offset = read_times(place, first, last)
         # `edge-aec detect` writes the whole path: Animal > Dog > Bark.
-        if not (label := " ".join(cells[2:]).rpartition(">")[2].strip().lower()):
+        label = " ".join(cells[2:]).rpartition(">")[2].strip().lower()
+        if not label:
             raise ConfigError(f"{place}: the label is empty; name the sound or delete the label")
         events.append(Annotation(onset, offset if offset > onset else onset + POINT_SECONDS, label))
     return events

@@ -14,10 +14,12 @@ _VIDEO = r"[\w-]{11}"
 
 
 def read(table: Table) -> list[Clip]:
-    index, clips = AudioIndex(table.path, _keys), []
+    index = AudioIndex(table.path, _keys)
+    clips = []
     # A space comes before the quoted labels, so spreadsheets cut them at each comma.
     for number, row in table.rows(COLUMNS, spill=True):
-        place, video = f"{table.path}:{number}", row["ytid"].lstrip("='")
+        place = f"{table.path}:{number}"
+        video = row["ytid"].lstrip("='")
         if not re.fullmatch(_VIDEO, video):
             raise ConfigError(
                 f"{place}: {video!r} is no YouTube id; use the header's separator, and in a "
@@ -39,6 +41,9 @@ def read(table: Table) -> list[Clip]:
 
 
 def _keys(stem: str) -> Iterator[str]:
-    """Downloaders write ID, YID, ID_30.000_40.000, ID_30 or ID_30000_40000."""
+    """Yield the video id in a file's name, with its start time if it has one.
+
+    Downloaders write ID, YID, ID_30.000_40.000, ID_30 or ID_30000_40000.
+    """
     if named := re.fullmatch(rf"y?({_VIDEO})(?:_(\d+)(?:[._].*)?)?", stem):
         yield "_".join(filter(None, named.groups()))

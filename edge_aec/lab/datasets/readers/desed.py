@@ -30,10 +30,11 @@ def read_weak(table: Table) -> list[Clip]:
 
 
 def read_strong(table: Table) -> list[Clip]:
-    """A row with only a file name is a clip in which nothing happens."""
+    """Read strong labels. A row with only a file name is a clip in which nothing happens."""
     events: dict[Clip, list[Annotation]] = {}
     for clip, row, place in _rows(table, STRONG):
-        spans, (onset, offset, label) = events.setdefault(clip, []), (row[x] for x in STRONG[1:])
+        spans = events.setdefault(clip, [])
+        onset, offset, label = (row[x] for x in STRONG[1:])
         if label.lower() not in _NO_VALUE:
             spans.append(Annotation(*read_times(place, onset, offset), label.lower()))
         elif onset.lower() not in _NO_VALUE:
@@ -44,7 +45,8 @@ def read_strong(table: Table) -> list[Clip]:
 def _rows(table: Table, columns: tuple[str, ...]) -> Iterator[tuple[Clip, dict[str, str], str]]:
     index = AudioIndex(table.path)
     for number, row in table.rows(columns):
-        place, name = f"{table.path}:{number}", row["filename"]
+        place = f"{table.path}:{number}"
+        name = row["filename"]
         if not name:
             raise ConfigError(f"{place}: the file name is empty; fill it in or delete the row")
         video = _YOUTUBE.fullmatch(PureWindowsPath(name).stem)

@@ -63,12 +63,15 @@ _SYNONYMS = {
 
 
 def read(table: Table) -> list[Clip]:
-    index, clips = AudioIndex(table.path), []
+    index = AudioIndex(table.path)
+    clips = []
     for number, row in table.rows(COLUMNS):
-        fold, original = (row[name].removesuffix(".0") for name in ("fold", "src_file"))
+        fold = row["fold"].removesuffix(".0")
+        original = row["src_file"].removesuffix(".0")
         if fold not in _SPLITS:
             raise ConfigError(f"{table.path}:{number}: the fold is {fold!r}; use 1 to 5")
         labels = tuple(filter(None, [row["category"].lower()]))
-        path, recording = index.find(row["filename"]), f"freesound/{original}"
+        path = index.find(row["filename"])
+        recording = f"freesound/{original}"
         clips.append(Clip(path, "esc50", _SPLITS[fold], labels, recording, synonyms=_SYNONYMS))
     return clips

@@ -11,7 +11,7 @@ _SPLITS = {split: split for split in SPLITS} | {"val": "validation", "valid": "v
 
 
 def read(root: Path, labelled: bool = True) -> list[Clip]:
-    """A label file beside a recording counts instead of its folder."""
+    """Read a folder of audio. A label file beside a recording counts instead of its folder."""
     paths = [Path(name) for name in audio_under(root)]
     folders = [[x.lower() for x in path.relative_to(root).parts[:-1]] for path in paths]
     # `train` is also a sound, so a folder is a split only among other splits.

@@ -24,13 +24,13 @@ class AudioIndex:
                 self._paths[key].append(path)
 
     def find(self, name: str) -> Path:
-        """Any audio format will do. A missing file gets the path that it would have."""
+        """Find a file in any audio format. A missing one gets the path that it would have."""
         written = PureWindowsPath(name)
         beside = self._table.parent / written.as_posix()
         return beside if beside.is_file() else self.lookup(written.stem) or beside
 
     def lookup(self, key: str) -> Path | None:
-        """Of several, the one whose folders are named as the table and its folders are."""
+        """Find a file by key. Of several, take the one whose folders are named as the table's."""
         found = self._paths.get(key.lower(), [])
         fits = [len(self._hints.intersection(path.absolute().parts)) for path in found]
         best = [path for path, fit in zip(found, fits, strict=True) if fit == max(fits)]

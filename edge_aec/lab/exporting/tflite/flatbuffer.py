@@ -1,4 +1,4 @@
-"""Writes a program in TFLite's file format."""
+"""Writes a graph in TFLite's file format."""
 
 from typing import Any
 
@@ -43,25 +43,25 @@ class _Builder(flatbuffers.Builder):  # type: ignore[misc]
         return self._vectors[key]
 
 
-def write(program: TfliteGraph, metadata: str = "") -> bytes:
+def write(graph: TfliteGraph, metadata: str = "") -> bytes:
     buffers = {b"": 0}  # equal constants are stored once, and buffer 0 stands for none
 
     def stored(data: bytes) -> int:
         return buffers.setdefault(data, len(buffers))
 
-    tensors = {tensor: number for number, tensor in enumerate(program.tensors())}
-    kinds = sorted({operator.kind for operator in program.operators})
-    graph = schema.SubGraphT(
+    tensors = {tensor: number for number, tensor in enumerate(graph.tensors())}
+    kinds = sorted({operator.kind for operator in graph.operators})
+    subgraph = schema.SubGraphT(
         tensors=[_tensor(x, 0 if x.data is None else stored(x.data.tobytes())) for x in tensors],
-        inputs=[tensors[x] for x in program.inputs],
-        outputs=[tensors[x] for x in program.outputs],
-        operators=[_operator(x, kinds.index(x.kind), tensors) for x in program.operators],
+        inputs=[tensors[x] for x in graph.inputs],
+        outputs=[tensors[x] for x in graph.outputs],
+        operators=[_operator(x, kinds.index(x.kind), tensors) for x in graph.operators],
     )
     codes = [getattr(schema.BuiltinOperator, kind) for kind in kinds]
     model = schema.ModelT(
         version=3,
         operatorCodes=[schema.OperatorCodeT(code, builtinCode=code) for code in codes],
-        subgraphs=[graph],
+        subgraphs=[subgraph],
         metadata=[schema.MetadataT(METADATA_KEY, stored(metadata.encode()))],
         buffers=[
             _AlignedBuffer(np.frombuffer(data, np.uint8)) if data else schema.BufferT()

@@ -54,7 +54,7 @@ class TfliteGraph:
         relu: bool = False,
         **options: Any,
     ) -> Tensor:
-        """Unless given, the output is float, and of the first input's shape."""
+        """Append an operator and return its output, by default float and shaped as the input."""
         if not isinstance(output, Tensor):
             output = Tensor(output or inputs[0].shape)
         self.operators.append(Operator(kind, list(inputs), output, options, relu))
@@ -70,22 +70,30 @@ class TfliteGraph:
                 return done.output
         return self.emit("RESHAPE", [tensor, constant(shape, np.int32)], shape)
 
-    def tidy(self) -> None:
-        """Drops what no output needs, and folds each ReLU into the operator before it."""
-        uses, kept = Counter(self.outputs), []
+    def remove_dead_ops(self) -> None:
+        """Drop the operators that no output needs."""
+        uses = Counter(self.outputs)
+        kept = []
         for operator in reversed(self.operators):
             if uses[operator.output]:
                 uses.update(operator.inputs)
                 kept.append(operator)
         self.operators = kept[::-1]
-        makers = {operator.output: operator for operator in kept}
-        for relu in [operator for operator in kept if operator.kind == "RELU"]:
-            maker = makers.get(relu.inputs[0])
-            if maker and maker.kind in _TAKE_A_RELU and uses[maker.output] == 1:
-                maker.output, maker.relu = relu.output, True
+
+    def fuse_relus(self) -> None:
+        """Fold each ReLU into the operator before it, where nothing else reads that one."""
+        uses = Counter(
+            [*self.outputs, *(x for operator in self.operators for x in operator.inputs)]
+        )
+        producers = {operator.output: operator for operator in self.operators}
+        for relu in [operator for operator in self.operators if operator.kind == "RELU"]:
+            producer = producers.get(relu.inputs[0])
+            if producer and producer.kind in _TAKE_A_RELU and uses[producer.output] == 1:
+                producer.output = relu.output
+                producer.relu = True
                 self.operators.remove(relu)
 
     def tensors(self) -> list[Tensor]:
-        """In the order of the file."""
+        """List the tensors in the order of the file."""
         used = (x for operator in self.operators for x in (*operator.inputs, operator.output))
         return list(dict.fromkeys([*self.inputs, *used]))

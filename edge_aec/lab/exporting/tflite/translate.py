@@ -13,51 +13,59 @@ from edge_aec.lab.exporting.tflite.graph import Tensor, TfliteGraph, constant
 from edge_aec.lab.exporting.tflite.views import View, Views, stored_order
 from edge_aec.model.backend import SCORES, tensor_names
 
-_CHANNELS_LAST, _CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+_CHANNELS_LAST = (0, 2, 3, 1)
+_CHANNELS_FIRST = (0, 3, 1, 2)
 _SAME_SHAPE = {"Relu": "RELU", "Sigmoid": "LOGISTIC", "Exp": "EXP"}
 _POOLS = {"MaxPool": "MAX_POOL_2D", "AveragePool": "AVERAGE_POOL_2D"}
 _REDUCTIONS = {"ReduceMean": "MEAN", "ReduceMax": "REDUCE_MAX"}
 
 
 def translate(model: onnx.ModelProto) -> TfliteGraph:
-    """All states go into one tensor: a caller pays for each tensor that it copies."""
-    graph, program = model.graph, TfliteGraph()
-    shapes = [[axis.dim_value for axis in x.type.tensor_type.shape.dim] for x in graph.input]
+    """Translate a traced ONNX graph into a float TFLite graph.
+
+    All states go into one tensor: a caller pays for each tensor that it copies.
+    """
+    onnx_graph = model.graph
+    graph = TfliteGraph()
+    shapes = [[axis.dim_value for axis in x.type.tensor_type.shape.dim] for x in onnx_graph.input]
     sizes = np.cumsum([np.prod(shape) for shape in shapes[1:]])
-    program.inputs = [Tensor(tuple(shapes[0])), Tensor((1, int(sizes[-1])))]
-    translator = _Translator(program)
-    features, state = map(translator.views.of, program.inputs)
-    values = {x.name: numpy_helper.to_array(x) for x in graph.initializer}
+    graph.inputs = [Tensor(tuple(shapes[0])), Tensor((1, int(sizes[-1])))]
+    translator = _Translator(graph)
+    features, state = map(translator.views.of, graph.inputs)
+    values = {x.name: numpy_helper.to_array(x) for x in onnx_graph.initializer}
     given = [features, *np.split(state.ravel(), sizes[:-1])]
-    values |= {x.name: v.reshape(s) for x, v, s in zip(graph.input, given, shapes, strict=True)}
-    for node in _with_biases(graph):
+    values |= {
+        x.name: v.reshape(s) for x, v, s in zip(onnx_graph.input, given, shapes, strict=True)
+    }
+    for node in _with_biases(onnx_graph):
         options = {x.name: onnx.helper.get_attribute_value(x) for x in node.attribute}
         found = translator(node.op_type, [values.get(name) for name in node.input], options)
         values |= dict(zip(node.output, found, strict=True))
-    results = [values[x.name] for x in graph.output]
+    results = [values[x.name] for x in onnx_graph.output]
     next_state = np.concatenate([view.ravel() for view in results[len(SCORES) :]])[None]
-    program.outputs = list(map(translator.views.tensor, [*results[: len(SCORES)], next_state]))
-    for tensors, names in zip((program.inputs, program.outputs), tensor_names(1), strict=True):
+    graph.outputs = list(map(translator.views.tensor, [*results[: len(SCORES)], next_state]))
+    for tensors, names in zip((graph.inputs, graph.outputs), tensor_names(1), strict=True):
         for tensor, name in zip(tensors, names, strict=True):
             tensor.name = name
-    program.tidy()
-    return program
+    graph.remove_dead_ops()
+    graph.fuse_relus()
+    return graph
 
 
-def _with_biases(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """A linear layer is traced as MatMul and Add. Here its bias is the MatMul's third input."""
-    constants = {x.name for x in graph.initializer}
-    products = {node.output[0]: node for node in graph.node if node.op_type == "MatMul"}
-    for node in graph.node:
+def _with_biases(onnx_graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """Yield the nodes, with each linear layer's bias as a third input of its MatMul."""
+    constants = {x.name for x in onnx_graph.initializer}
+    products = {node.output[0]: node for node in onnx_graph.node if node.op_type == "MatMul"}
+    for node in onnx_graph.node:
         if node.op_type == "Add" and node.input[0] in constants and node.input[1] in products:
             inputs = [*products[node.input[1]].input, node.input[0]]
             yield onnx.helper.make_node("MatMul", inputs, node.output)
         else:
-            yield node  # `tidy` drops the MatMul that lacks its bias
+            yield node  # `remove_dead_ops` drops the MatMul that lacks its bias
 
 
-def _move(kind: str, x: View, more: list[Any], options: dict[str, Any]) -> View | None:
-    """The result of an operator that does no arithmetic."""
+def _rearrange(kind: str, x: View, more: list[Any], options: dict[str, Any]) -> View | None:
+    """Apply an operator that does no arithmetic; return None for any other."""
     match kind:
         case "Identity":
             return x
@@ -85,46 +93,55 @@ def _move(kind: str, x: View, more: list[Any], options: dict[str, Any]) -> View 
 class _Translator:
     """An input is a view, or the floats of a constant."""
 
-    def __init__(self, program: TfliteGraph) -> None:
-        self.views, self._emit, self._reshape = Views(program), program.emit, program.reshape
+    def __init__(self, graph: TfliteGraph) -> None:
+        self.views = Views(graph)
+        self._emit = graph.emit
+        self._reshape = graph.reshape
 
     def __call__(self, kind: str, inputs: list[Any], options: dict[str, Any]) -> list[View]:
         x, *more = inputs
-        if (moved := _move(kind, x, more, options)) is not None:
+        if (moved := _rearrange(kind, x, more, options)) is not None:
             return [moved]
         if kind in _SAME_SHAPE:
-            return [self._each(_SAME_SHAPE[kind], x)]
+            return [self._elementwise(_SAME_SHAPE[kind], x)]
         if kind in _POOLS:
             height, width = options["kernel_shape"]
             return [
-                self._slide(_POOLS[kind], x, [], options, filterHeight=height, filterWidth=width)
+                self._conv_or_pool(
+                    _POOLS[kind], x, [], options, filterHeight=height, filterWidth=width
+                )
             ]
         if kind in _REDUCTIONS:
             return [self._reduce(_REDUCTIONS[kind], x, options)]
         match kind:
             case "Add" | "Mul":
                 return [
-                    self._each(kind.upper(), *sorted(inputs, key=lambda x: x.dtype != np.int64))
+                    self._elementwise(
+                        kind.upper(), *sorted(inputs, key=lambda x: x.dtype != np.int64)
+                    )
                 ]
             case "Softplus":  # log(1 + exp(x)), in a form that cannot overflow below x = 87
-                gate = self._each("LOGISTIC", self._each("NEG", x))
-                return [self._each("NEG", self._each("LOG", gate))]
+                gate = self._elementwise("LOGISTIC", self._elementwise("NEG", x))
+                return [self._elementwise("NEG", self._elementwise("LOG", gate))]
             case "MatMul":
                 return [self._dense(x, more[0].T, *more[1:])]
             case "Conv":
                 weights = [constant(more[0].transpose(_CHANNELS_LAST)), constant(more[1])]
-                return [self._slide("CONV_2D", x, weights, options)]
+                return [self._conv_or_pool("CONV_2D", x, weights, options)]
             case "BatchNormalization":
                 gain, bias, mean, variance = more
                 gain = gain / np.sqrt(variance + options["epsilon"])
-                x = self._each("MUL", x.transpose(_CHANNELS_LAST), gain)
-                return [self._each("ADD", x, bias - mean * gain).transpose(_CHANNELS_FIRST)]
+                x = self._elementwise("MUL", x.transpose(_CHANNELS_LAST), gain)
+                return [self._elementwise("ADD", x, bias - mean * gain).transpose(_CHANNELS_FIRST)]
             case "LSTM":
                 return self._lstm(x, *more)
         raise ModelError(f"TFLite export does not know the operator {kind}; export to .onnx")
 
-    def _each(self, kind: str, x: View, other: Any = None) -> View:
-        """Element by element. A constant is one number, or one for each of the last axis."""
+    def _elementwise(self, kind: str, x: View, other: Any = None) -> View:
+        """Emit an element-wise operator.
+
+        A constant is one number, or one for each element of the last axis.
+        """
         if other is not None and other.dtype != np.int64:
             first = self.views.tensor(x) if other.size > 1 else self.views.whole(x)
             return self.views.of(self._emit(kind, [first, constant(other)])).reshape(x.shape)
@@ -140,10 +157,10 @@ class _Translator:
         result = self._emit("FULLY_CONNECTED", inputs, (rows.shape[0], len(weights)))
         return self.views.of(result).reshape(*x.shape[:-1], -1)
 
-    def _slide(
+    def _conv_or_pool(
         self, kind: str, x: View, weights: list[Tensor], options: dict[str, Any], **more: Any
     ) -> View:
-        """A convolution or a pooling, which TFLite does with the channels last."""
+        """Emit a convolution or a pooling, which TFLite does with the channels last."""
         image = self.views.tensor(x.transpose(_CHANNELS_LAST))
         if any(options["pads"]):
             pads = np.array([(0, 0), options["pads"][::2], options["pads"][1::2], (0, 0)])
@@ -164,15 +181,20 @@ class _Translator:
     def _lstm(
         self, x: View, w: Floats, r: Floats, b: Floats, _: None, hidden: View, cell: View
     ) -> list[View]:
-        """Unrolled. ONNX orders the gates input, output, forget, then the candidate."""
-        weights, bias, outputs = np.hstack([w[0], r[0]]), b.reshape(2, -1).sum(axis=0), []
-        hidden, cell = hidden[0], cell[0]
-        for moment in x:
-            sums = self._dense(np.hstack([moment, hidden]), weights, bias)
+        """Emit an unrolled LSTM. ONNX orders the gates input, output, forget, candidate."""
+        weights = np.hstack([w[0], r[0]])
+        bias = b.reshape(2, -1).sum(axis=0)
+        outputs = []
+        hidden = hidden[0]
+        cell = cell[0]
+        for frame in x:
+            sums = self._dense(np.hstack([frame, hidden]), weights, bias)
             gates, candidate = np.hsplit(sums, [3 * cell.size])
-            let_in, let_out, keep = np.hsplit(self._each("LOGISTIC", gates), 3)
-            new = self._each("MUL", let_in, self._each("TANH", candidate))
-            cell = self._each("ADD", self._each("MUL", keep, cell), new)
-            hidden = self._each("MUL", let_out, self._each("TANH", cell))
+            input_gate, output_gate, forget_gate = np.hsplit(
+                self._elementwise("LOGISTIC", gates), 3
+            )
+            new = self._elementwise("MUL", input_gate, self._elementwise("TANH", candidate))
+            cell = self._elementwise("ADD", self._elementwise("MUL", forget_gate, cell), new)
+            hidden = self._elementwise("MUL", output_gate, self._elementwise("TANH", cell))
             outputs.append(hidden)
         return [np.stack(outputs)[:, None], hidden[None], cell[None]]

@@ -16,8 +16,8 @@ _MOST_PARTS = 10  # that TFLite Micro joins at once; the last part may itself be
 
 
 class Views:
-    def __init__(self, program: TfliteGraph) -> None:
-        self._program = program
+    def __init__(self, graph: TfliteGraph) -> None:
+        self._graph = graph
         self._tensors: list[Tensor] = []
         self._firsts = [0]  # the number of each tensor's first element, and of the next to come
         self._joined: dict[bytes, Tensor] = {}
@@ -29,10 +29,10 @@ class Views:
         return np.arange(first, first + tensor.size).reshape(tensor.shape)
 
     def tensor(self, view: View) -> Tensor:
-        return self._program.reshape(self.whole(view), view.shape)
+        return self._graph.reshape(self.whole(view), view.shape)
 
     def whole(self, view: View) -> Tensor:
-        """The view's elements in one tensor of whatever shape they have already."""
+        """Gather the view's elements in one tensor, of whatever shape they have already."""
         if (key := view.tobytes()) not in self._joined:
             flat = view.ravel()
             runs = np.split(flat, np.flatnonzero(np.diff(flat) != 1)[: _MOST_PARTS - 1] + 1)
@@ -40,7 +40,7 @@ class Views:
                 self._joined[key] = self._run(int(flat[0]), view.size)
             else:
                 parts = [self.tensor(run[None]) for run in runs]
-                joined = self._program.emit("CONCATENATION", parts, (1, view.size), axis=1)
+                joined = self._graph.emit("CONCATENATION", parts, (1, view.size), axis=1)
                 self._joined[key] = joined
         return self._joined[key]
 
@@ -49,13 +49,14 @@ class Views:
         source = self._tensors[which]
         if count == source.size:
             return source
-        begin, size = (0, first - self._firsts[which]), (1, count)
-        row = self._program.reshape(source, (1, source.size))
+        begin = (0, first - self._firsts[which])
+        size = (1, count)
+        row = self._graph.reshape(source, (1, source.size))
         limits = constant(begin, np.int32), constant(size, np.int32)
-        return self._program.emit("SLICE", [row, *limits], size)
+        return self._graph.emit("SLICE", [row, *limits], size)
 
 
 def stored_order(view: View) -> list[int]:
-    """Its axes from the slowest to the fastest, as the elements lie in memory."""
+    """Sort the view's axes from the slowest to the fastest, as the elements lie in memory."""
     strides = [abs(np.diff(view, axis=axis)).min(initial=1 << 40) for axis in range(view.ndim)]
     return np.argsort(np.negative(strides), kind="stable").tolist()

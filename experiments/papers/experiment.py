@@ -16,8 +16,8 @@ from tqdm import tqdm
 from edge_aec.lab.training.run import train
 
 RECIPES = Path(__file__).parents[2] / "recipes"
-Figures = dict[str, float]
-Job = Callable[[], Figures]
+Metrics = dict[str, float]
+Job = Callable[[], Metrics]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Experiment:
     def train(
         self, recipe: str, name: str, data: Sequence[Path], *changes: str, init: Path | None = None
     ) -> Path:
-        """A run that is already finished is not repeated."""
+        """Train a recipe, unless that run has already finished."""
         return train(
             RECIPES / f"{recipe}.toml",
             data,
@@ -41,18 +41,19 @@ class Experiment:
             init=init,
         )
 
-    def run(self, jobs: Mapping[str, Job]) -> dict[str, Figures]:
-        """One job to a core. Each one's figures are kept, with the CPU seconds that it took."""
-        (folder := self.out / self.split).mkdir(parents=True, exist_ok=True)
+    def run(self, jobs: Mapping[str, Job]) -> dict[str, Metrics]:
+        """Run one job on each core, and store each one's metrics and CPU seconds."""
+        folder = self.out / self.split
+        folder.mkdir(parents=True, exist_ok=True)
         paths = [folder / f"{name}.json" for name in jobs]
         with ProcessPoolExecutor(
             os.cpu_count(), initializer=partial(torch.set_num_threads, 1)
         ) as pool:
-            found = tqdm(pool.map(_kept, paths, jobs.values()), total=len(jobs), disable=None)
+            found = tqdm(pool.map(_run_once, paths, jobs.values()), total=len(jobs), disable=None)
             return dict(zip(jobs, found, strict=True))
 
 
-def _kept(path: Path, job: Job) -> Figures:
+def _run_once(path: Path, job: Job) -> Metrics:
     if not path.exists():
         began = time.process_time()
         path.write_text(json.dumps(job() | {"cpu": time.process_time() - began}))
@@ -60,11 +61,11 @@ def _kept(path: Path, job: Job) -> Figures:
 
 
 def spread(values: Iterable[float], digits: int = 3, sign: str = "") -> str:
-    """The mean over seeds, and their standard deviation."""
+    """Format the mean over seeds and their standard deviation."""
     found = np.array([*values])
     deviation = f" ± {found.std(ddof=1):.{digits}f}" if len(found) > 1 else ""
     return f"{found.mean():{sign}.{digits}f}{deviation}"
 
 
-def print_cost(results: Mapping[str, Figures]) -> None:
+def print_cost(results: Mapping[str, Metrics]) -> None:
     print(f"CPU time: {sum(x['cpu'] for x in results.values()) / 60:.0f} minutes\n")
