@@ -18,7 +18,7 @@ def blocks(page, language):
 
 
 def test_the_python_examples_run(usb, alarm, scene_file, tmp_path):
-    usb.plug_in("USB Mic", 1, alarm)
+    usb.plug_in("USB Device", 1, alarm)
     shutil.copy(scene_file, tmp_path / "kitchen.wav")
     command = [sys.executable, "-c", "\n".join(blocks("docs/python.md", "python"))]
     output = subprocess.check_output(command, cwd=tmp_path, env=usb.env, text=True, timeout=60)
@@ -71,3 +71,20 @@ def test_every_link_leads_somewhere():
                 assert anchor in [
                     re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles
                 ]
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    pages = [page.name for page in (ROOT / "docs").glob("*.md")]
+    assert [name for name in pages if f"](docs/{name}) |" not in readme] == []
+
+
+def test_every_path_and_module_that_the_manual_names_exists():
+    folders = "bench|edge_aec|experiments|export|firmware_configs|recipes|scripts|trees"
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        text = page.read_text()
+        for path in re.findall(rf"(?<![\w/.-])(?:{folders})/[\w./-]*[\w/]", text):
+            assert (ROOT / path).exists(), (page.name, path)
+        for module in re.findall(r"python -m ([\w.]+)", text):
+            path = ROOT / module.replace(".", "/")
+            assert path.is_dir() or path.with_suffix(".py").exists(), (page.name, module)
