@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from edge_aec.errors import ModelError
 from edge_aec.features import Floats
 from edge_aec.lab.exporting.tflite.graph import Tensor, TfliteGraph, constant
+from edge_aec.lab.exporting.tflite.support import checked_attributes
 from edge_aec.lab.exporting.tflite.views import View, Views, stored_order
 from edge_aec.model.backend import SCORES, tensor_names
 
@@ -21,7 +21,7 @@ _REDUCTIONS = {"ReduceMean": "MEAN", "ReduceMax": "REDUCE_MAX"}
 
 
 def translate(model: onnx.ModelProto) -> TfliteGraph:
-    """Translate a traced ONNX graph into a float TFLite graph.
+    """Translate a traced ONNX graph into a float TFLite graph, or raise ModelError.
 
     All states go into one tensor: a caller pays for each tensor that it copies.
     """
@@ -33,14 +33,16 @@ def translate(model: onnx.ModelProto) -> TfliteGraph:
     translator = _Translator(graph)
     features, state = map(translator.views.of, graph.inputs)
     values = {x.name: numpy_helper.to_array(x) for x in onnx_graph.initializer}
+    constants = set(values)
     given = [features, *np.split(state.ravel(), sizes[:-1])]
     values |= {
         x.name: v.reshape(s) for x, v, s in zip(onnx_graph.input, given, shapes, strict=True)
     }
     for node in _with_biases(onnx_graph):
-        options = {x.name: onnx.helper.get_attribute_value(x) for x in node.attribute}
-        found = translator(node.op_type, [values.get(name) for name in node.input], options)
-        values |= dict(zip(node.output, found, strict=True))
+        inputs = [values.get(name) for name in node.input]
+        options = checked_attributes(node, inputs, constants)
+        outputs = translator(node.op_type, inputs, options)
+        values |= dict(zip(node.output, outputs, strict=False))  # a node may name only the first
     results = [values[x.name] for x in onnx_graph.output]
     next_state = np.concatenate([view.ravel() for view in results[len(SCORES) :]])[None]
     graph.outputs = list(map(translator.views.tensor, [*results[: len(SCORES)], next_state]))
@@ -54,12 +56,12 @@ def translate(model: onnx.ModelProto) -> TfliteGraph:
 
 def _with_biases(onnx_graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     """Yield the nodes, with each linear layer's bias as a third input of its MatMul."""
-    constants = {x.name for x in onnx_graph.initializer}
+    shapes = {x.name: tuple(x.dims) for x in onnx_graph.initializer}
     products = {node.output[0]: node for node in onnx_graph.node if node.op_type == "MatMul"}
     for node in onnx_graph.node:
-        if node.op_type == "Add" and node.input[0] in constants and node.input[1] in products:
-            inputs = [*products[node.input[1]].input, node.input[0]]
-            yield onnx.helper.make_node("MatMul", inputs, node.output)
+        product = products.get(node.input[1]) if node.op_type == "Add" else None
+        if product and shapes.get(node.input[0]) == shapes.get(product.input[1], ())[-1:]:
+            yield onnx.helper.make_node("MatMul", [*product.input, node.input[0]], node.output)
         else:
             yield node  # `remove_dead_ops` drops the MatMul that lacks its bias
 
@@ -115,11 +117,10 @@ class _Translator:
             return [self._reduce(_REDUCTIONS[kind], x, options)]
         match kind:
             case "Add" | "Mul":
-                return [
-                    self._elementwise(
-                        kind.upper(), *sorted(inputs, key=lambda x: x.dtype != np.int64)
-                    )
-                ]
+                first, second = inputs
+                if first.dtype != np.int64:  # a constant goes second
+                    return [self._elementwise(kind.upper(), second, first)]
+                return [self._elementwise(kind.upper(), first, second)]
             case "Softplus":  # log(1 + exp(x)), in a form that cannot overflow below x = 87
                 gate = self._elementwise("LOGISTIC", self._elementwise("NEG", x))
                 return [self._elementwise("NEG", self._elementwise("LOG", gate))]
@@ -135,7 +136,7 @@ class _Translator:
                 return [self._elementwise("ADD", x, bias - mean * gain).transpose(_CHANNELS_FIRST)]
             case "LSTM":
                 return self._lstm(x, *more)
-        raise ModelError(f"TFLite export does not know the operator {kind}; export to .onnx")
+        raise AssertionError(f"support.py accepts {kind}, which has no translation")
 
     def _elementwise(self, kind: str, x: View, other: Any = None) -> View:
         """Emit an element-wise operator.
@@ -166,17 +167,19 @@ class _Translator:
             pads = np.array([(0, 0), options["pads"][::2], options["pads"][1::2], (0, 0)])
             padded = tuple((image.shape + pads.sum(axis=1)).tolist())
             image = self._emit("PAD", [image, constant(pads, np.int32)], padded)
-        sizes = np.subtract(image.shape[1:3], options["kernel_shape"]) // options["strides"] + 1
+        kernel = weights[0].shape[1:3] if weights else options["kernel_shape"]
+        sizes = np.subtract(image.shape[1:3], kernel) // options["strides"] + 1
         shape = (1, *sizes.tolist(), weights[0].shape[0] if weights else image.shape[-1])
         more["strideH"], more["strideW"] = options["strides"]
         result = self._emit(kind, [image, *weights], shape, padding=1, **more)  # 1 is VALID
         return self.views.of(result).transpose(_CHANNELS_FIRST)
 
     def _reduce(self, kind: str, x: View, options: dict[str, Any]) -> View:
-        shape = x.sum(tuple(options["axes"]), keepdims=True).shape
-        inputs = [self.views.tensor(x), constant(options["axes"], np.int32)]
+        axes = tuple(options["axes"] or range(x.ndim))
+        shape = x.sum(axes, keepdims=True).shape
+        inputs = [self.views.tensor(x), constant(axes, np.int32)]
         result = self.views.of(self._emit(kind, inputs, shape, keepDims=True))
-        return result if options["keepdims"] else result.squeeze(tuple(options["axes"]))
+        return result if options["keepdims"] else result.squeeze(axes)
 
     def _lstm(
         self, x: View, w: Floats, r: Floats, b: Floats, _: None, hidden: View, cell: View
