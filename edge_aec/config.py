@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from edge_aec.errors import ConfigError
-from edge_aec.utils.toml import Settings, convert, load_toml
+from edge_aec.utils.toml import Settings, convert, load_toml, merge_tables
 from edge_aec.utils.urls import is_url
 
 MAX_SOURCES = 256
@@ -95,7 +95,7 @@ def read_config(paths: Sequence[Path]) -> Config:
     """A later file's keys win."""
     merged: dict[str, Any] = {}
     for path in paths:
-        merged = _over(merged, _anchored(load_toml(path), path.parent))
+        merged = merge_tables(merged, _anchored(load_toml(path), path.parent))
         sources = merged.get("sources")
         for name, source in sources.items() if isinstance(sources, dict) else ():
             convert(source, SourceConfig, f"{path}: [sources.{name}]")
@@ -127,8 +127,3 @@ def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
         return old
 
     return {key: value(key, old) for key, old in table.items()}
-
-
-def _over(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    tables = [k for k in new if isinstance(new[k], dict) and isinstance(old.get(k), dict)]
-    return old | new | {key: _over(old[key], new[key]) for key in tables}

@@ -35,6 +35,17 @@ def load_toml(path: Path, newest_format: int = 1) -> dict[str, Any]:
     return document
 
 
+def merge_tables(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Return `base` with `changes` laid over it. Tables merge; any other value is replaced."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = merge_tables(base[key], value)
+        else:
+            merged[key] = value
+    return merged
+
+
 def convert(document: dict[str, Any], schema: type[T], origin: object) -> T:
     try:
         return msgspec.convert(document, schema)
