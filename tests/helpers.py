@@ -1,6 +1,8 @@
+import fcntl
 import json
 import subprocess
 import sys
+import termios
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -60,6 +62,11 @@ class Daemon:
         self.process.stdin.buffer.write((samples * 32767).astype("<i2").tobytes())
         self.process.stdin.flush()
 
+    def feed_as_one_block(self, samples):
+        """Wait until the pipe is empty first, so that a slow reader cannot join two writes."""
+        until(lambda: not unread_bytes(self.process.stdin), pause=0.002)
+        self.feed(samples)
+
     def count(self, kind, label, source=None):
         found = [x for x in self.out.json() if (x["kind"], x["label"]) == (kind, label)]
         return sum(source in (None, x["source"]) for x in found)
@@ -89,6 +96,10 @@ def listening(*arguments, **options):
             yield daemon
         finally:
             print(*daemon.log, sep="")  # pytest shows it if the test fails
+
+
+def unread_bytes(pipe):
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 def until(condition, seconds=30, pause=0.03):

@@ -32,6 +32,11 @@ class SignalMonitor:
         )
         self._recent.append(fingerprint)
 
+    def forget_blocks(self) -> None:
+        """Start afresh after a gap: a sound that is played again later is no stuck buffer."""
+        self.repeating = 0.0
+        self._recent.clear()
+
     def level(self, blocks: int = 64) -> float:
         """dBFS over the last blocks: by default, about ten seconds."""
         powers = list(self._powers.copy())[-blocks:]

@@ -94,7 +94,6 @@ class SourceWorker:
 
     def _listen(self, stop: threading.Event, duration: float | None) -> None:
         spec, deadline = self.detector.model.spec, time.monotonic() + _FIRST_AUDIO_SECONDS
-        self.watchdog.repeating = 0
         with closing(self._source.blocks(spec.step / spec.features.sample_rate)) as blocks:
             for block in blocks:
                 self.beat = time.monotonic()
@@ -154,6 +153,7 @@ class SourceWorker:
     def _lose(self, problem: str | None, expected: bool = False) -> None:
         self._emit(self.detector.flush())
         self.attendance.interrupt()
+        self.watchdog.forget_blocks()
         self.faults += self.status.hearing and not expected
         self._set(SourceStatus(False, problem), expected)
 

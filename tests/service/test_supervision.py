@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_aec import Event
-from edge_aec.audio.source import Block
+from edge_aec.audio.source import NOTHING_YET, Block
 from edge_aec.config import Config
 from edge_aec.service.assembly import build_daemon
 from edge_aec.service.sinks import event_queue
@@ -110,13 +109,33 @@ def test_audio_that_cannot_be_real(broker, alarm, block, words):
         daemon.feed(alarm)
         daemon.wait("start", "alarm")
         for _ in range(0 if block is None else 80):
-            daemon.feed(block), time.sleep(0.01)
+            daemon.feed_as_one_block(block)
         until(lambda: words in seen.latest.get(TOPIC("main", "problem/cause"), ""))
         daemon.wait("end", "alarm")
         daemon.feed(alarm)
         seen.wait(TOPIC("main", "problem"), "OFF")
         daemon.wait("start", "alarm", times=2)
         daemon.stop()
+
+
+def test_the_same_sound_after_a_stall_is_not_called_repeating(model, alarm, monkeypatch):
+    monkeypatch.setattr("edge_aec.service.source_worker.STALL_SECONDS", -1)  # a stall at once
+    sound = [Block(part[:, None], 16_000) for part in np.split(alarm, 4)]
+    problems = []
+
+    class PlayedTwice:
+        name = "pipe"
+        live = True
+
+        def blocks(self, _seconds):
+            for block in [*sound, NOTHING_YET, *sound]:
+                yield block
+                problems.append(worker.status.problem)
+
+    with build_daemon(Config(), model, Sink("unread"), PlayedTwice()) as daemon:
+        (worker,) = daemon.ears
+        worker.run(threading.Event(), None, True)
+    assert problems == [*[None] * 4, "no audio arrives; check what feeds it", *[None] * 4]
 
 
 def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
