@@ -63,6 +63,11 @@ def test_a_missing_extra_gives_the_install_line(installed):
     assert_one_line(installed("evaluate", "--data", "d"), 2, "pip install '.[eval]'")
 
 
+def test_onnx_runtime_is_left_out_and_its_install_line_is_given(installed):
+    result = installed("labels", "--backend", "onnx")
+    assert_one_line(result, 2, "-m pip install onnxruntime`")
+
+
 def test_teaching_and_the_diary_have_their_files(installed, tmp_path):
     for seed in range(3):
         soundfile.write(tmp_path / f"{seed}.wav", recording(warble(), seed), 16_000)

@@ -1,6 +1,8 @@
 """A loaded model file."""
 
 import os
+import shlex
+import sys
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal
@@ -88,7 +90,8 @@ def _open(content: bytes) -> tuple[Backend, ModelSpec]:
     try:
         from edge_aec.model import onnx_backend
     except ModuleNotFoundError as error:
-        fix = "use a .tflite model, or on a 64-bit system `pip install onnxruntime`"
+        install = f"{shlex.quote(sys.executable)} -m pip install onnxruntime"
+        fix = f"use a .tflite model, or on a 64-bit system run `{install}`"
         raise ModelError(f"not TFLite, and ONNX Runtime is missing; {fix}") from error
     return (graph := onnx_backend.OnnxBackend(content)), graph.spec
 
