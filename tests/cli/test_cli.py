@@ -1,11 +1,13 @@
 import csv
 import os
 import pty
+import re
 import shutil
+import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +19,7 @@ from tests.helpers import (
     read_until_start,
     run,
     running,
+    until,
 )
 
 FIELDS = "kind label audioset_id path score onset offset emitted_at source id"
@@ -50,14 +53,31 @@ def test_raw_stdin_needs_a_rate(scene_file):
     assert_one_line(run("detect", "-", input=scene_file.read_bytes()[44:]), 1, b"--rate")
 
 
+def fill_stdout(process):
+    """Fill the pipe with spaces, which JSON ignores, so that the process's next write waits."""
+    pipe = os.open(f"/proc/{process.pid}/fd/1", os.O_WRONLY | os.O_NONBLOCK)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(pipe, b" ")
+    os.close(pipe)
+
+
+def ignores(process, number):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    mask = int(re.search(r"SigIgn:\s*(\w+)", status)[1], 16)
+    return mask & (1 << (number - 1))
+
+
 @pytest.mark.parametrize(("command", "code"), [(["listen", "--input"], 0), (["detect"], 130)])
 def test_a_repeated_signal_interrupts_an_idle_pipe(scene_file, command, code):
     with running(*command, "-", "--format", "jsonl", stdin=subprocess.PIPE) as process:
         process.stdin.buffer.write(scene_file.read_bytes()[: 2 * 16_000 * 15])
         process.stdin.flush()
         events = read_until_start(process, "smoke_alarm")
+        fill_stdout(process)  # so that it cannot end before the second signal
         process.terminate()
-        time.sleep(0.01)
+        until(lambda: ignores(process, signal.SIGTERM))  # or the two could merge into one
+        assert process.poll() is None
         process.terminate()
         assert_well_formed(events + json_lines(process.stdout.read()))
         assert process.wait() == code

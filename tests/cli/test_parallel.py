@@ -3,11 +3,10 @@
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 
-from tests.helpers import run, running
+from tests.helpers import run, running, until
 
 
 @pytest.fixture(scope="module")
@@ -34,5 +33,4 @@ def test_no_worker_is_left_behind(folder, number):
         process.send_signal(number)
         assert "Traceback" not in process.communicate()[1]
         assert process.returncode in (130, -signal.SIGKILL)
-    time.sleep(0.2)
-    assert subprocess.run(["pgrep", "-f", str(folder)]).returncode == 1
+    until(lambda: subprocess.run(["pgrep", "-f", str(folder)]).returncode == 1)

@@ -4,7 +4,8 @@ import os
 import shutil
 import signal
 import socket
-import time
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -22,6 +23,21 @@ from tests.helpers import ROOT, assert_one_line, running
 from tests.projects import train
 
 SHORT = ["run.steps=60", "run.checkpoint_every=10", "run.batch=4", "scenes.seconds=1.44"]
+# The command, whose whole process group is killed as soon as it has saved its first checkpoint.
+KILLED_AFTER_A_CHECKPOINT = """
+import os, signal
+from edge_aec.cli.main import main
+from edge_aec.lab.nn.checkpoint import Checkpoint
+
+save = Checkpoint.save
+
+def save_and_die(*arguments):
+    save(*arguments)
+    os.killpg(0, signal.SIGKILL)
+
+Checkpoint.save = save_and_die
+main()
+"""
 
 
 def arguments(recipe, out, *changes):
@@ -55,19 +71,15 @@ def unbroken(project):
 @pytest.mark.parametrize("recipe", ["recipe.toml", "two.toml"], ids=["1 process", "2 processes"])
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(project, unbroken, recipe):
     out = project / f"killed-{recipe}"
-    with running(*arguments(recipe, out), cwd=project, start_new_session=True) as process:
-        while not (out / "checkpoint.pt").exists():
-            assert process.poll() is None, process.stderr.read()
-            time.sleep(0.005)
-        os.killpg(process.pid, signal.SIGKILL)
-    assert 10 <= (step := Checkpoint.load(out).training["step"]) < 60
+    command = [sys.executable, "-c", KILLED_AFTER_A_CHECKPOINT, *map(str, arguments(recipe, out))]
+    killed = subprocess.run(command, cwd=project, start_new_session=True, capture_output=True)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    assert Checkpoint.load(out).training["step"] == 10
     with (out / "losses.csv").open("a") as curves:  # as if it had got further before it died
         curves.write("" if curves.tell() else "step,seconds,fine,coarse,consistency\n")
         curves.write("59,1,1,1,1\n")
     # Batches that other processes mix are the same batches.
-    assert f"resuming after step {step}" in finish(
-        project, *arguments(recipe, out, "run.workers=1")
-    )
+    assert "resuming after step 10" in finish(project, *arguments(recipe, out, "run.workers=1"))
     torch.testing.assert_close(weights(out), weights(unbroken(recipe)))
     assert steps_logged(out) == ["step", "50", "60"]
 
