@@ -82,7 +82,7 @@ def main(days: float) -> None:
         ) as daemon:
             daemon.sinks = [*daemon.sinks, counter]
             daemon.run(threading.Event())
-    print(f"{days:g} days: the clock reads {daemon.ears[0].seconds} s; {dict(counter.kinds)}")
+    print(f"{days:g} days: the clock reads {daemon.workers[0].seconds} s; {dict(counter.kinds)}")
     print(f"{scenes} knocks, by their onset in the scene: {dict(counter.places)}")
     print(f"memory: {source.memory[0]:.1f} MiB once warm, and at most {max(source.memory):.1f}")
 

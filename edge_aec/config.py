@@ -92,7 +92,7 @@ class Config(SelectionConfig, frozen=True):
 
 
 def read_config(paths: Sequence[Path]) -> Config:
-    """A later file's keys win."""
+    """Read and merge configuration files. A later file's keys win."""
     merged: dict[str, Any] = {}
     for path in paths:
         merged = merge_tables(merged, _anchored(load_toml(path), path.parent))
@@ -104,7 +104,7 @@ def read_config(paths: Sequence[Path]) -> Config:
 
 
 def read_secret(path: str | None, variable: str = "") -> str | None:
-    """From a file or, without one, from the environment."""
+    """Read a secret from a file or, without one, from the environment."""
     if path is None:
         return os.environ.get(variable) or None
     try:
@@ -116,7 +116,7 @@ def read_secret(path: str | None, variable: str = "") -> str | None:
 
 
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Paths in a file are relative to that file."""
+    """Make the paths in a table relative to the folder of its file."""
 
     def value(key: str, old: Any) -> Any:
         if isinstance(old, dict):

@@ -21,11 +21,11 @@ class Event:
     time: str | None = None  # live sources: the time of day of the onset, or of the offset
 
     def is_a(self, label: str) -> bool:
-        """Whether this is `label` or a kind of it: a bark is a dog and an animal."""
+        """Tell whether this is `label` or a kind of it: a bark is a dog and an animal."""
         return label in self.path
 
     def to_dict(self) -> dict[str, object]:
-        """The fields of the JSON line."""
+        """Return the fields of the JSON line."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         if self.time is None:
             del values["time"]

@@ -1,5 +1,7 @@
 """Log mel filter-bank energies (LFBE), for training and listening alike."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,7 @@ SAMPLE_RATE = 16_000
 
 
 class FeatureSpec(Settings, frozen=True):
-    """Lengths are in samples."""
+    """The settings of the features. Lengths are in samples."""
 
     sample_rate: int = SAMPLE_RATE
     window: int = 400
@@ -27,13 +29,48 @@ class FeatureSpec(Settings, frozen=True):
         return self.window - self.hop
 
     def centres(self) -> NDArray[np.float64]:
-        """The pitch of each bin in Hz, evenly spaced on the HTK mel scale."""
+        """Return the pitch of each bin in Hz, evenly spaced on the HTK mel scale."""
         ends = np.log1p(np.array([self.low_hz, self.high_hz]) / 700)
         return 700 * np.expm1(np.linspace(ends[0], ends[1], self.bins + 2)[1:-1])
 
 
+class Geometry(NamedTuple):
+    """How a network cuts time: it takes audio a step at a time, and scores each fine frame."""
+
+    features: FeatureSpec
+    step_features: int  # feature frames in a step
+    step_frames: int  # fine frames in a step
+    delay_frames: int  # a fine frame describes the audio this many frames before it
+
+    @property
+    def sample_rate(self) -> int:
+        return self.features.sample_rate
+
+    @property
+    def step(self) -> int:
+        """Samples in a step."""
+        return self.step_features * self.features.hop
+
+    @property
+    def step_seconds(self) -> float:
+        return self.step / self.sample_rate
+
+    @property
+    def frame(self) -> int:
+        """Samples in a fine frame."""
+        return self.step // self.step_frames
+
+    @property
+    def delay(self) -> int:
+        """Samples by which the fine scores lag the audio."""
+        return self.delay_frames * self.frame
+
+
 class Lfbe:
-    """Stateless: a stream puts the last `spec.overlap` samples before its next block."""
+    """Computes log-mel energies.
+
+    Stateless: a stream puts the last `spec.overlap` samples before its next block.
+    """
 
     def __init__(self, spec: FeatureSpec) -> None:
         self.spec = spec
@@ -44,11 +81,11 @@ class Lfbe:
         self._filters = mel_filters(spec)
 
     def __call__(self, samples: Floats) -> Floats:
-        """(..., samples) to (..., frames, bins), without padding."""
+        """Turn (..., samples) into (..., frames, bins), without padding."""
         return self.energies(self.frames(np.ascontiguousarray(samples, np.float32)))
 
     def frames(self, samples: Floats) -> Floats:
-        """A view of contiguous samples as overlapping windows: (..., frames, window)."""
+        """Return a view of contiguous samples as overlapping windows: (..., frames, window)."""
         spec = self.spec
         count = max(0, (samples.shape[-1] - spec.overlap) // spec.hop)
         strides = (*samples.strides[:-1], 4 * spec.hop, 4)
@@ -69,7 +106,7 @@ class Lfbe:
 
 
 def mel_filters(spec: FeatureSpec) -> Floats:
-    """Triangles of height one: (FFT bins, mel bins)."""
+    """Return triangular filters of height one, as (FFT bins, mel bins)."""
     mels = np.log1p(np.fft.rfftfreq(spec.fft, 1 / spec.sample_rate) / 700)
     centres = np.log1p(spec.centres() / 700)
     distance = np.abs(mels[:, None] - centres) / (centres[1] - centres[0])

@@ -92,21 +92,24 @@ class Tree:
         return np.asarray(self.on_path.sum(axis=0) == 1)
 
     def deepest(self, scores: Mapping[str, float]) -> list[str]:
-        """The given labels that have no descendant among them, highest score first."""
+        """Return the given labels that have no descendant among them, highest score first."""
         above = {ancestor for label in scores for ancestor in self.paths[label][:-1]}
         return sorted(scores.keys() - above, key=lambda label: (-scores[label], label))
 
     def name(self, label: str) -> str:
-        """The label itself for a sound of another model, as one that was only just taught is."""
+        """Return a sound's name, or its label if it is of another model, as one just taught is."""
         return self.nodes[self._index[label]].name if label in self._index else label
 
     def describe(self, sound: str | Sequence[str]) -> str:
-        """`bark`, or its path, as `Animal > Dog > Bark`."""
+        """Turn `bark`, or its path, into `Animal > Dog > Bark`."""
         return " > ".join(map(self.name, self.paths[sound] if isinstance(sound, str) else sound))
 
 
 def slug(name: str) -> str:
-    """Safe in a topic and as a file's name. Letters outside ASCII still tell two names apart."""
+    """Turn a name into a label.
+
+    Safe in a topic and as a file's name. Letters outside ASCII still tell two names apart.
+    """
     plain = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:48]
     lossless = plain and name.isascii() and len(name) <= 48
     return plain if lossless else f"{plain}_{digest(name)}".lstrip("_")
@@ -117,7 +120,7 @@ def digest(text: str) -> str:
 
 
 def named(nodes: Mapping[str, Node]) -> list[Node]:
-    """Nodes as a file lists them: under their slugs, which also give any missing names."""
+    """Give each node the label that it is listed under, and a name if it has none."""
     return [
         msgspec.structs.replace(
             node, label=label, name=node.name or label.replace("_", " ").capitalize()
@@ -142,7 +145,8 @@ def _depth_first(nodes: Sequence[Node]) -> tuple[Node, ...]:
                 raise ConfigError(f"{owners[key]!r} and {node.label!r} both use {key}; keep one")
             owners[key] = node.label
         children[node.parent].append(node)
-    ordered, waiting = [], children[None][::-1]
+    ordered = []
+    waiting = children[None][::-1]
     while waiting:
         ordered.append(waiting.pop())
         waiting += children[ordered[-1].label][::-1]

@@ -8,7 +8,7 @@ import edge_aec
 model = edge_aec.Model.load()  # every connection shares it
 
 
-async def hear(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def handle_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     detector = edge_aec.Detector(model, sample_rate=16_000)
     try:
         while pcm := await reader.read(32_000):
@@ -21,7 +21,7 @@ async def hear(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> No
 
 
 async def main(path: str) -> None:
-    async with await asyncio.start_unix_server(hear, path) as server:
+    async with await asyncio.start_unix_server(handle_connection, path) as server:
         await server.serve_forever()
 
 

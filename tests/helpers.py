@@ -29,12 +29,12 @@ def running(*arguments, **options):
     """A command in the background. It is killed if the test would otherwise hang."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options) as process:
-        watchdog = Timer(180, process.kill)
-        watchdog.start()
+        timer = Timer(180, process.kill)
+        timer.start()
         try:
             yield process
         finally:
-            watchdog.cancel()
+            timer.cancel()
             process.kill()
 
 
@@ -56,7 +56,9 @@ class Lines(list):
 
 class Daemon:
     def __init__(self, process):
-        self.process, self.out, self.log = process, Lines(process.stdout), Lines(process.stderr)
+        self.process = process
+        self.out = Lines(process.stdout)
+        self.log = Lines(process.stderr)
 
     def feed(self, samples):
         self.process.stdin.buffer.write((samples * 32767).astype("<i2").tobytes())
@@ -81,7 +83,8 @@ class Daemon:
         """Ends it as systemd would, and checks all that it has printed."""
         self.process.terminate()
         assert self.process.wait() == 0
-        self.out.reader.join(), self.log.reader.join()
+        self.out.reader.join()
+        self.log.reader.join()
         assert "Traceback" not in "".join(self.log)
         for source in {event["source"] for event in self.out.json()}:
             assert_well_formed([x for x in self.out.json() if x["source"] == source])
@@ -132,9 +135,12 @@ def assert_one_line(result, code, *words):
 
 def assert_well_formed(events):
     """Every start has one end, and each child lies within its parent."""
-    opened, ids, child_end = {}, set(), {}
+    opened = {}
+    ids = set()
+    child_end = {}
     for event in (e if isinstance(e, dict) else e.to_dict() for e in events):
-        label, parents = event["label"], event["path"][:-1]
+        label = event["label"]
+        parents = event["path"][:-1]
         assert all(opened[parent]["onset"] <= event["onset"] for parent in parents)
         assert 0 <= event["onset"] <= event["emitted_at"]
         if event["kind"] == "start":
@@ -152,7 +158,7 @@ def assert_well_formed(events):
     assert not opened
 
 
-def hear(samples, rate=16_000, **options):
+def detect_samples(samples, rate=16_000, **options):
     detector = Detector(sample_rate=rate, **options)
     return detector.push(samples) + detector.flush()
 

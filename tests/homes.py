@@ -4,7 +4,8 @@ import numpy as np
 
 from edge_aec.synthesis import tones
 
-TUNE, OTHER_TUNE = (660, 880, 740, 1100, 990), (700, 520, 1250, 620, 830)
+TUNE = (660, 880, 740, 1100, 990)
+OTHER_TUNE = (700, 520, 1250, 620, 830)
 NEAR_TUNE = tuple(1.05 * pitch for pitch in TUNE)
 
 

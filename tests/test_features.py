@@ -34,7 +34,9 @@ def test_a_tone_lands_in_its_band(band):
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=8))
 def test_streaming_equals_whole(counts):
-    samples, at, parts = hiss(3, 0.1), 0, []
+    samples = hiss(3, 0.1)
+    at = 0
+    parts = []
     for count in counts:
         parts.append(LFBE(samples[at : at + count * SPEC.hop + SPEC.overlap]))
         at += count * SPEC.hop

@@ -51,7 +51,8 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
 
 
 def test_the_add_on_starts_from_a_mock_supervisor(broker, tmp_path):
-    add_on, seen = CONFIGS / "home-assistant/add-on", Subscriber(broker.start())
+    add_on = CONFIGS / "home-assistant/add-on"
+    seen = Subscriber(broker.start())
     assert f'version: "{__version__}"' in (add_on / "config.yaml").read_text()
     options = {"name": 'My "home"', "microphone": True, "cameras": [], "labels": ["bark"]}
     (tmp_path / "options.json").write_text(json.dumps(options))

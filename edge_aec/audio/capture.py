@@ -36,11 +36,15 @@ class Capture:
         block_seconds: float,
         ring_seconds: float,
     ) -> None:
-        self.opened, self._channel = threading.Event(), channel
+        self.opened = threading.Event()
+        self._channel = channel
         self.failure: Exception | None = None
         self.inputs: list[devices.Device] = []
-        self._wanted, self._block_seconds, self._ring_seconds = wanted, block_seconds, ring_seconds
-        self.stale, self._trim = False, 0
+        self._wanted = wanted
+        self._block_seconds = block_seconds
+        self._ring_seconds = ring_seconds
+        self.stale = False
+        self._trim = 0
         self._recent: deque[bytes] = deque(maxlen=16)
         self._ahead = 0.0
         self._closing = threading.Event()
@@ -105,10 +109,8 @@ class Capture:
             latency=3 * self._block_seconds,  # with more, ALSA delivers two blocks at a time
             callback=self._receive,
         )
-        self.rate, self.ring = (
-            rate,
-            Ring(round(self._ring_seconds * rate), 1 if self._channel else channels),
-        )
+        self.rate = rate
+        self.ring = Ring(round(self._ring_seconds * rate), 1 if self._channel else channels)
         # The resampler holds back the end of each block. With a short first block, that is the
         # start of the next step, and no step has to wait a whole block for its last samples.
         if rate != SAMPLE_RATE:
@@ -122,7 +124,9 @@ class Capture:
         return stream
 
     def _receive(self, frames: np.ndarray, count: int, _times: object, status: Any) -> None:
-        now, lost, sample = time.monotonic(), 0, frames[::61].tobytes()
+        now = time.monotonic()
+        lost = 0
+        sample = frames[::61].tobytes()
         if status.input_overflow:  # the driver does not say how much it lost; the clock does
             lost = max(0, round((now - self._last_block) * self.rate) - count)
         # When reading fails, PortAudio goes on delivering its last blocks and reports no error.
@@ -138,6 +142,6 @@ class Capture:
         self._last_block = now
         self._recent.append(sample)
         if not self.stale:
-            kept = slice(self._channel and self._channel - 1, self._channel)
+            kept = slice(self._channel - 1, self._channel) if self._channel else slice(None)
             self.ring.write(frames[self._trim :, kept], lost)
             self._trim = 0

@@ -14,7 +14,10 @@ _MARGIN_SECONDS = 0.25  # encoders pad and trim
 
 
 def decode(file: BinaryIO) -> Generator[Block, None, None]:
-    """Raises EOFError, after the readable part, if the file is damaged."""
+    """Decode a file with FFmpeg.
+
+    Raises EOFError, after the readable part, if the file is damaged.
+    """
     unreadable = AudioError("not audio, or too damaged to open; use WAV, FLAC, MP3, Ogg or M4A")
     try:
         options = {"format_whitelist": _FORMATS}
@@ -24,24 +27,26 @@ def decode(file: BinaryIO) -> Generator[Block, None, None]:
     with container:
         if not container.streams.audio or not container.streams.audio[0].codec_context:
             raise AudioError("has no audio track that can be decoded; export its sound as WAV")
-        stream, heard, damaged = container.streams.audio[0], 0.0, list[Exception]()
+        stream = container.streams.audio[0]
+        seconds_read = 0.0
+        damaged = list[Exception]()
         for block in float_blocks(_frames(container, stream, damaged)):
-            heard += len(block.samples) / block.rate
+            seconds_read += len(block.samples) / block.rate
             yield block
-        if not heard:
+        if not seconds_read:
             raise unreadable
         # Elsewhere the length is a guess from the bit rate. An MP3 that states it starts late.
         name = container.format.name
         stated = name.startswith(("mov", "aiff")) or (name == "mp3" and stream.start_time)
         length = float((stream.duration or 0) * (stream.time_base or 0)) if stated else 0
-        if heard < length - _MARGIN_SECONDS or damaged:
+        if seconds_read < length - _MARGIN_SECONDS or damaged:
             raise EOFError
 
 
 def _frames(
     container: av.container.InputContainer, stream: av.AudioStream, damaged: list[Exception]
 ) -> Iterator[av.AudioFrame]:
-    """Goes on past a packet that does not decode, as players do, and notes the fault."""
+    """Yield the decoded frames. Note a packet that does not decode, and go on as players do."""
     try:
         for packet in container.demux(stream):
             try:
@@ -54,12 +59,15 @@ def _frames(
 
 
 def float_blocks(frames: Iterator[av.AudioFrame], seconds: float = 0) -> Iterator[Block]:
-    """Float blocks at the first frame's rate; joined recordings can change format midway."""
-    resampler, setup, rate = av.AudioResampler(), None, 0
+    """Yield float blocks at the first frame's rate; joined files can change format midway."""
+    resampler = av.AudioResampler()
+    setup = None
+    rate = 0
     for frame in frames:
         if setup != (now := (frame.format.name, frame.layout.name, frame.sample_rate)):
             yield from map(_block, resampler.resample(None))
-            setup, rate = now, rate or frame.sample_rate
+            setup = now
+            rate = rate or frame.sample_rate
             size = round(seconds * rate) or BLOCK_VALUES // frame.layout.nb_channels
             resampler = av.AudioResampler("flt", frame.layout, rate, size)
         frame.pts = None

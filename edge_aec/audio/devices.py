@@ -30,7 +30,7 @@ class Device:
 
 
 def portaudio() -> ModuleType:
-    """Importing sounddevice starts PortAudio, so it waits until a microphone is wanted."""
+    """Import sounddevice. That starts PortAudio, so it waits until a microphone is wanted."""
     try:
         import sounddevice
     except OSError as error:
@@ -90,15 +90,17 @@ def resolve(wanted: str | int | None, devices: Sequence[Device]) -> Device:
 
 
 def lasting_name(wanted: str | int | None, devices: Sequence[Device]) -> str | int | None:
-    """A name for the same input that holds no number which a replug could change."""
-    alsa = _ALSA_NAME.fullmatch(text := str(wanted).strip())
+    """Return a name for the same input that holds no number which a replug could change."""
+    text = str(wanted).strip()
+    alsa = _ALSA_NAME.fullmatch(text)
     if not (alsa[1] if alsa else text).isdecimal():
         return wanted
     device = resolve(wanted, devices)
     if device.address and (card := _cards().get(device.address[0])):
         return f"hw:CARD={card[0]},DEV={device.address[1]}"
     name = device.name.partition(" (hw:")[0]
-    return name if not device.address or sum(name in x.name for x in devices) == 1 else wanted
+    namesakes = [other for other in devices if name in other.name]
+    return name if not device.address or len(namesakes) == 1 else wanted
 
 
 def _on_card(card: str, pcm: str | None, devices: Sequence[Device]) -> list[Device]:
@@ -128,7 +130,7 @@ def _card_number(card: str) -> int | None:
 
 
 def _cards() -> dict[int, list[str]]:
-    """By number: each card's id and, if it is on USB, its port."""
+    """Return each card's id and, if it is on USB, its port, by the card's number."""
     listing = PROC_ASOUND / "cards"
     text = listing.read_text(errors="replace") if listing.exists() else ""
     entries = re.findall(r"^\s*(\d+) \[(\S+?)\s*\].*(?:\n.* at (usb-[^,\s]+))?", text, re.MULTILINE)

@@ -16,7 +16,10 @@ _LARGEST_OGG_PAGE = 65_307
 
 
 class AudioFile:
-    """The content decides the format. A damaged file yields what can be read, then raises."""
+    """An audio file as a source.
+
+    The content decides the format. A damaged file yields what can be read, then raises.
+    """
 
     live = False
 
@@ -28,7 +31,9 @@ class AudioFile:
 
     def _decode(self) -> Generator[Block, None, None]:
         with open(self.name, "rb") as file:
-            magic, whole, joined = file.peek(4)[:4], True, False
+            magic = file.peek(4)[:4]
+            whole = True
+            joined = False
             if magic == b"OggS":
                 whole, joined = _inspect_ogg(file)
             light = magic in (b"fLaC", b"OggS") and not joined
@@ -44,7 +49,7 @@ class AudioFile:
                 raise EOFError
 
     def _decode_xiph(self) -> Generator[Block, None, bool]:
-        """FLAC, Vorbis and Opus, with libsndfile. False if the file is one for FFmpeg."""
+        """Decode FLAC, Vorbis or Opus with libsndfile. Return False if FFmpeg is needed."""
         import soundfile
 
         try:
@@ -54,7 +59,8 @@ class AudioFile:
         with sound:
             if sound.frames == _UNKNOWN_LENGTH:
                 return False
-            size, left = BLOCK_VALUES // sound.channels, sound.frames
+            size = BLOCK_VALUES // sound.channels
+            left = sound.frames
             try:
                 while len(samples := sound.read(size, "float32", always_2d=True)):
                     left -= len(samples)
@@ -67,11 +73,15 @@ class AudioFile:
 
 
 def audio_under(folder: str | os.PathLike[str]) -> Iterator[str]:
-    """Hidden files are left out: macOS puts a `._name.wav` beside each file that it copies."""
+    """Yield the audio files in a folder and below it.
+
+    Hidden files are left out: macOS puts a `._name.wav` beside each file that it copies.
+    """
     unreadable: list[OSError] = []
     walked = {os.path.realpath(folder)}
     for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
-        visible, folders[:] = sorted(name for name in folders if not name.startswith(".")), []
+        visible = sorted(name for name in folders if not name.startswith("."))
+        folders[:] = []
         for name in visible:  # data sets are often linked in, and links can form a loop
             if (real := os.path.realpath(os.path.join(parent, name))) not in walked:
                 walked.add(real)
@@ -83,7 +93,7 @@ def audio_under(folder: str | os.PathLike[str]) -> Iterator[str]:
 
 
 def _inspect_ogg(file: BufferedReader) -> tuple[bool, bool]:
-    """Whether the last page ends a stream, and whether that is another stream than the first.
+    """Tell whether the last page ends a stream, and whether that is not the first stream.
 
     No decoder reports a missing end, and libsndfile stops after the first of joined streams.
     """

@@ -23,12 +23,16 @@ _START_SECONDS = 30.0  # Python and NumPy, on a board that is busy booting
 
 
 class IsolatedMicrophone:
-    """After its first opening it keeps to the same card, whatever number that is given."""
+    """A microphone that is read by a child process.
+
+    After its first opening it keeps to the same card, whatever number that is given.
+    """
 
     live = True
 
     def __init__(self, microphone: Microphone) -> None:
-        self._microphone, self.name = microphone, microphone.name
+        self._microphone = microphone
+        self.name = microphone.name
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
         ours, theirs = Pipe()
@@ -56,7 +60,8 @@ class IsolatedMicrophone:
                 child.wait(POLL_SECONDS)
 
     def _receive(self, connection: Connection) -> Generator[Block, None, None]:
-        patience, waiting = _START_SECONDS, select.poll()  # cheaper than the connection's own
+        patience = _START_SECONDS
+        waiting = select.poll()  # cheaper than the connection's own
         waiting.register(connection, select.POLLIN)
         while patience > 0:
             if not waiting.poll(1000 * POLL_SECONDS):
@@ -67,13 +72,17 @@ class IsolatedMicrophone:
             else:
                 samples, channels, rate, dropped, lasting_name = message
                 if samples:
-                    self._microphone.device, patience = lasting_name, STALL_SECONDS
+                    self._microphone.device = lasting_name
+                    patience = STALL_SECONDS
                 yield Block(np.frombuffer(samples, np.float32).reshape(-1, channels), rate, dropped)
         raise DeviceError(f"{self.name} has stalled: its capture process hangs; plug it in again")
 
 
 def _serve(connection: Connection) -> None:
-    """Something is sent several times a second, so a dead parent is soon noticed."""
+    """Send a microphone's blocks to the parent process.
+
+    Something is sent several times a second, so a dead parent is soon noticed.
+    """
     microphone, seconds = connection.recv()
     try:
         for samples, *rest in microphone.blocks(seconds):  # plain values pickle far faster

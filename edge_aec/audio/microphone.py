@@ -1,4 +1,4 @@
-"""A microphone as a source, watched for stalls."""
+"""A microphone as a source, watched for stalls. docs/design.md lists who catches which fault."""
 
 from collections.abc import Generator
 
@@ -11,7 +11,9 @@ OPEN_SECONDS = 10.0
 
 
 class Microphone:
-    """`device` is an ALSA name (`hw:1`, `plughw:1,0`, `hw:CARD=Name`), an index or part of a name.
+    """A microphone as a source.
+
+    `device` is an ALSA name (`hw:1`, `plughw:1,0`, `hw:CARD=Name`), an index or part of a name.
 
     Its channels are averaged, unless `channel`, counted from 1, picks one. A longer
     `wake_seconds` takes several steps of audio at a time, for less CPU and later events.
@@ -38,8 +40,10 @@ class Microphone:
             )
         if not 0.5 <= buffer_seconds <= 600:
             raise ConfigError(f"buffer_seconds is {buffer_seconds}; use 0.5 to 600")
-        self.device, self.buffer_seconds = device, buffer_seconds
-        self.channel, self.wake_seconds = channel, wake_seconds
+        self.device = device
+        self.buffer_seconds = buffer_seconds
+        self.channel = channel
+        self.wake_seconds = wake_seconds
         self.name = "default" if device is None else str(device)
         self.dropped = 0.0
         self.lasting_name = device  # once it is open, one that outlasts a replug
@@ -50,7 +54,8 @@ class Microphone:
         try:
             waited = 0.0
             while not capture.opened.wait(POLL_SECONDS):
-                if (waited := waited + POLL_SECONDS) >= OPEN_SECONDS:
+                waited += POLL_SECONDS
+                if waited >= OPEN_SECONDS:
                     raise self._stalled("it does not answer", capture)
                 yield NOTHING_YET
             if capture.failure:

@@ -24,7 +24,9 @@ _OPTIONS = {
 
 
 class NetworkStream:
-    """`encoding` and `rate` are for HTTP audio that has no container. `name` holds no password.
+    """A camera's audio as a source.
+
+    `encoding` and `rate` are for HTTP audio that has no container. `name` holds no password.
 
     A stream that ends has failed, unless its server stated a length.
     """
@@ -42,15 +44,21 @@ class NetworkStream:
     ) -> None:
         address = urls.parse(url, ("rtsp", "rtsps", "http", "https"))
         self._url = address._replace(password=password or address.password).whole
-        self.name, self._encoding = address.name, encoding
-        self._options = _OPTIONS | {"tls_verify": str(int(verify))}
+        self.name = address.name
+        self._encoding = encoding
+        self._options = _OPTIONS | {"tls_verify": "1" if verify else "0"}
         if encoding:
-            check_format(rate := rate or 8000, 1)
+            rate = rate or 8000
+            check_format(rate, 1)
             self._options["sample_rate"] = str(rate)
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
-        """FFmpeg waits on a thread of its own, so a stall is seen in time whatever it does."""
-        arrivals, leaving = queue.Queue[Block | Exception | None](8), threading.Event()
+        """Open the stream, and yield its blocks.
+
+        FFmpeg waits on a thread of its own, so a stall is seen in time whatever it does.
+        """
+        arrivals = queue.Queue[Block | Exception | None](8)
+        leaving = threading.Event()
 
         def send(item: Block | Exception | None) -> bool:
             while not leaving.is_set():
@@ -75,7 +83,8 @@ class NetworkStream:
                     item = arrivals.get(timeout=POLL_SECONDS)
                     patience = STALL_SECONDS
                 except queue.Empty:
-                    item, patience = NOTHING_YET, patience - POLL_SECONDS
+                    item = NOTHING_YET
+                    patience = patience - POLL_SECONDS
                 if isinstance(item, Exception):
                     raise item
                 if item is None:

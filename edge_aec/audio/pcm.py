@@ -10,7 +10,8 @@ from edge_aec.errors import AudioError, ConfigError, EdgeAecError
 from edge_aec.features import Floats
 
 Samples = NDArray[Any] | bytes | bytearray | memoryview
-MIN_RATE, MAX_RATE = 1_000, 768_000
+MIN_RATE = 1_000
+MAX_RATE = 768_000
 MAX_CHANNELS = 64
 # Full scale is 1. Floats far beyond it are unscaled integers, and would give wrong scores.
 MAX_AMPLITUDE = 32
@@ -43,7 +44,7 @@ class MonoResampler:
             self._resampler = soxr.ResampleStream(rate, to_rate, 1, dtype="float32")
 
     def push(self, samples: Samples) -> Floats:
-        """The result may share memory with `samples`."""
+        """Convert the next samples. The result may share memory with them."""
         mono = self._mono(samples)
         self.frames += len(mono)
         if self._resampler is None:
@@ -51,7 +52,7 @@ class MonoResampler:
         return np.asarray(self._resampler.resample_chunk(np.ascontiguousarray(mono)))
 
     def flush(self) -> Floats:
-        """What the resampler still holds. The next push starts afresh."""
+        """Return what the resampler still holds. The next push starts afresh."""
         self._partial = b""
         if self._resampler is None:
             return _NOTHING
@@ -78,7 +79,7 @@ class MonoResampler:
 
 
 def _mix_down(values: NDArray[Any], channels: int) -> Floats:
-    """`values` are interleaved."""
+    """Scale interleaved samples, and average their channels."""
     if (kind := values.dtype.kind) == "f":
         scale = 1 / channels
         # The sum of squares is the quickest test that most blocks pass.
@@ -88,7 +89,8 @@ def _mix_down(values: NDArray[Any], channels: int) -> Floats:
         scale = 1 / (channels << (8 * values.itemsize - 1))
     else:
         raise AudioError(f"got {values.dtype} samples; pass float32, int16 or int32")
-    mono = floats = values.astype(np.float32, copy=False)
+    floats = values.astype(np.float32, copy=False)
+    mono = floats
     if channels > 1:  # far faster than a mean over the short axis
         mono = floats[::channels] + floats[1::channels]
         for channel in range(2, channels):

@@ -10,12 +10,14 @@ from edge_aec.audio.source import POLL_SECONDS, Block, explain_failures
 
 
 class Pipe:
-    """WAV, or raw s16le if `rate` is given. The name `-` means standard input."""
+    """Reads WAV, or raw s16le if `rate` is given. The name `-` means standard input."""
 
     def __init__(
         self, name: str = "-", rate: int | None = None, channels: int = 1, live: bool = False
     ) -> None:
-        self.name, self.live, self._raw = name, live, None
+        self.name = name
+        self.live = live
+        self._raw = None
         if rate is not None:
             check_format(rate, channels)
             self._raw = wav.PcmFormat(rate, channels)

@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.audio.pcm import MonoResampler, check_format
-from edge_aec.errors import AudioError
+from edge_aec.errors import AudioError, DeviceError, printable
 from edge_aec.features import SAMPLE_RATE, Floats
 
 
@@ -40,46 +40,62 @@ class Source(Protocol):
 
 
 def explain_failures(blocks: Generator[Block, None, None]) -> Generator[Block, None, None]:
-    """Gives a decoder's failures their messages. Decoders raise EOFError for lost audio."""
-    heard = 0.0
+    """Turn a decoder's failures into messages. Decoders raise EOFError for lost audio."""
+    seconds_read = 0.0
     try:
         with closing(blocks):
             for block in blocks:
                 check_format(block.rate, block.samples.shape[1], AudioError)
-                heard += len(block.samples) / block.rate
+                seconds_read += len(block.samples) / block.rate
                 yield block
     except EOFError as error:
-        message = f"truncated or damaged: {heard:.2f} s could be read; copy or export it again"
+        message = (
+            f"truncated or damaged: {seconds_read:.2f} s could be read; copy or export it again"
+        )
         raise AudioError(message) from error
     except OSError as error:
         raise AudioError(f"{error.strerror}; check the path") from error
-    if not heard:
+    if not seconds_read:
         raise AudioError("empty: it holds no audio; record or copy it again")
 
 
+@contextmanager
+def naming_errors(name: str) -> Iterator[None]:
+    """Put a source's name before each error about its audio. A device's errors have it already."""
+    try:
+        yield
+    except DeviceError:
+        raise
+    except AudioError as error:
+        raise AudioError(f"{printable(name)}: {error}") from error
+
+
 def read_all(source: Source) -> Floats:
-    """A whole finite source as 16 kHz mono."""
+    """Read a whole finite source as 16 kHz mono."""
     return next(read_parts(source, sys.maxsize), np.zeros(0, np.float32))
 
 
 def read_parts(source: Source, size: int) -> Generator[Floats, None, None]:
-    """A finite source as 16 kHz mono, `size` samples at a time; the last part may be shorter."""
-    waiting, count = [], 0
-    for samples in _converted(source):
+    """Read a finite source as 16 kHz mono, in parts of `size` samples and a shorter last one."""
+    waiting = []
+    count = 0
+    for samples in _resampled(source):
         waiting.append(samples)
-        if (count := count + len(samples)) >= size:
+        count += len(samples)
+        if count >= size:
             *whole, rest = np.split(np.concatenate(waiting), range(size, count + 1, size))
             yield from whole
-            waiting, count = [rest], len(rest)
+            waiting = [rest]
+            count = len(rest)
     if count:
         yield np.concatenate(waiting)
 
 
-def _converted(source: Source) -> Iterator[Floats]:
-    converter = None
+def _resampled(source: Source) -> Iterator[Floats]:
+    resampler = None
     for block in source.blocks(POLL_SECONDS):
         if len(block.samples):
-            converter = converter or MonoResampler(block.rate, 1, SAMPLE_RATE)
-            yield converter.push(block.samples)
-    if converter:
-        yield converter.flush()
+            resampler = resampler or MonoResampler(block.rate, 1, SAMPLE_RATE)
+            yield resampler.push(block.samples)
+    if resampler:
+        yield resampler.flush()

@@ -47,7 +47,9 @@ class PcmFormat(NamedTuple):
 
 
 def decode(chunks: Iterator[bytes], raw: PcmFormat | None = None) -> Generator[Block, None, None]:
-    """An empty chunk means that nothing has arrived yet. Raises EOFError if the end is missing.
+    """Decode WAV from chunks of bytes.
+
+    An empty chunk means that nothing has arrived yet. Raises EOFError if the end is missing.
 
     A stream that has no WAV header is taken to be `raw`.
     """
@@ -55,8 +57,8 @@ def decode(chunks: Iterator[bytes], raw: PcmFormat | None = None) -> Generator[B
     for chunk in chunks:
         data += chunk
         if len(data) >= 12 and (found := _header(data, raw)):
-            layout, start = found
-            yield from _samples(chain([data[start:]], chunks), layout)
+            pcm_format, start = found
+            yield from _samples(chain([data[start:]], chunks), pcm_format)
             return
         yield NOTHING_YET
     if data:
@@ -64,23 +66,24 @@ def decode(chunks: Iterator[bytes], raw: PcmFormat | None = None) -> Generator[B
 
 
 def _header(data: bytes, raw: PcmFormat | None) -> tuple[PcmFormat, int] | None:
-    """The layout and where the samples start, or None if more bytes are needed."""
+    """Return the format and where the samples start, or None if more bytes are needed."""
     if data[:4] not in (b"RIFF", b"RF64") or data[8:12] != b"WAVE":
         if raw:
             return raw, 0
         raise NotPcmWavError("not WAV; send WAV, or raw s16le with --rate and --channels")
-    at, bodies = 12, dict[bytes, bytes]()
+    at = 12
+    bodies = dict[bytes, bytes]()
     while at + 8 <= len(data):
         name, size = struct.unpack_from("<4sI", data, at)
         at += 8
         if name == b"data":
-            layout = _format(bodies.get(b"fmt ", b""))
+            pcm_format = _format(bodies.get(b"fmt ", b""))
             unfinished = size == 0 and int.from_bytes(data[4:8], "little") + 8 <= at
             if size == 0xFFFFFFFF:
                 size = int.from_bytes(bodies.get(b"ds64", b"")[8:16], "little") or math.inf
             elif unfinished or 0x7FFF0000 <= size <= 0x80000000:  # sox and arecord: "unknown"
                 size = math.inf
-            return layout._replace(size=size), at
+            return pcm_format._replace(size=size), at
         bodies[name] = data[at : at + min(size, 40)]
         at += size + size % 2
     if at > _MAX_HEADER_BYTES:
@@ -98,34 +101,41 @@ def _format(body: bytes) -> PcmFormat:
     return PcmFormat(rate, channels, _SUBTYPES[tag, width], width)
 
 
-def _samples(chunks: Iterator[bytes], layout: PcmFormat) -> Generator[Block, None, None]:
-    frame, left, data = layout.width * layout.channels, layout.size, b""
+def _samples(chunks: Iterator[bytes], pcm_format: PcmFormat) -> Generator[Block, None, None]:
+    frame = pcm_format.width * pcm_format.channels
+    left = pcm_format.size
+    data = b""
     for chunk in chunks:
         data += chunk
         whole = int(min(len(data), left)) // frame * frame
-        yield _block(data[:whole], layout) if whole else NOTHING_YET
-        data, left = data[whole:], left - whole
+        yield _block(data[:whole], pcm_format) if whole else NOTHING_YET
+        data = data[whole:]
+        left = left - whole
         if left < frame:
             return
     if left < math.inf:
         raise EOFError
 
 
-def _block(data: bytes, layout: PcmFormat) -> Block:
-    if layout.subtype == "PCM_16":  # the usual live case, where each call's cost counts
-        samples = np.frombuffer(data, "<i2").reshape(-1, layout.channels) * np.float32(2**-15)
-        return Block(samples, layout.rate)
+def _block(data: bytes, pcm_format: PcmFormat) -> Block:
+    if pcm_format.subtype == "PCM_16":  # the usual live case, where each call's cost counts
+        samples = np.frombuffer(data, "<i2").reshape(-1, pcm_format.channels) * np.float32(2**-15)
+        return Block(samples, pcm_format.rate)
     import soundfile
 
-    settings = {"samplerate": layout.rate, "channels": layout.channels, "subtype": layout.subtype}
+    settings = {
+        "samplerate": pcm_format.rate,
+        "channels": pcm_format.channels,
+        "subtype": pcm_format.subtype,
+    }
     samples, _ = soundfile.read(
         io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", endian="LITTLE", **settings
     )
-    return Block(samples, layout.rate)
+    return Block(samples, pcm_format.rate)
 
 
 def encode(samples: Floats) -> bytes:
-    """16 kHz mono, as a whole 16-bit file."""
+    """Encode 16 kHz mono as a whole 16-bit WAV file."""
     import wave
 
     with wave.open(file := io.BytesIO(), "wb") as writer:

@@ -59,7 +59,7 @@ def measure(
         ],
         board=describe_board(),  # last, so that it shows what the load did
         backend=model.backend,
-        runtime=model.graph.runtime,
+        runtime=model.network.runtime,
         model_bytes=len(model.content),
     )
 

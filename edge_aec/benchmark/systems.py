@@ -58,7 +58,7 @@ class EdgeAec:
     def __init__(self, model: Model, path: str | None = None) -> None:
         self._model = model
         self._path = path or str(BUNDLED[model.backend])
-        self.hop = model.spec.step
+        self.hop = model.spec.geometry.step
 
     @property
     def ids(self) -> Sequence[str | None]:

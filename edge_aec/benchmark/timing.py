@@ -113,13 +113,13 @@ def stages(model: Model, audio: Floats) -> dict[str, Milliseconds]:
         spent[name] = 0.0
         setattr(owner, attribute, wrapper)
 
-    timed("resampling", detector.scorer.converter, "push")
+    timed("resampling", detector.scorer.resampler, "push")
     timed("features", detector.scorer, "energies")
     timed("network", detector.scorer, "network")
     timed("patterns", detector.scorer.patterns, "push")
     timed("decoder", detector.decoder, "push")
     rows = []
-    for block in [*hops(audio, model.spec.step)] * _ROUNDS:
+    for block in [*hops(audio, model.spec.geometry.step)] * _ROUNDS:
         detector.push(block.repeat(3 * 2))
         rows.append(dict(spent))
         spent.update(dict.fromkeys(spent, 0.0))

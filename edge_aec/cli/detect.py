@@ -28,18 +28,22 @@ def run(options: argparse.Namespace) -> int:
     from edge_aec.cli.inputs import for_each_file
     from edge_aec.model.model import Model
     from edge_aec.service.sources import selection_of
-    from edge_aec.streaming.listening import follow
+    from edge_aec.streaming.listening import iter_results
+    from edge_aec.streaming.selection import select
+    from edge_aec.streaming.session import Session
 
     config = setup.config(options)
     options.jobs = config.board.jobs
     several = len(options.files) > 1 or os.path.isdir(options.files[0])
     if several and options.format == "audacity":
         raise ConfigError("Audacity labels do not name their file; give one file at a time")
-    model, selection = Model.load(config.model, backend=config.backend), selection_of(config)
+    model = Model.load(config.model, backend=config.backend)
+    rules = select(model, **selection_of(config))
     write = make_writer(options.format, model.tree, with_source=several)
     stop = stop_on_signal()
 
     def detect(source: "Source") -> Iterator[list[Event]]:
-        return (x.events for x in follow(source, model, None, stop, selection) if x.events)
+        results = iter_results(Session(source, model, rules), stop)
+        return (result.events for result in results if result.events)
 
     return for_each_file(options, detect, write, stop)

@@ -22,10 +22,10 @@ def run(options: argparse.Namespace) -> int:
         if options.format == "jsonl":
             print(json.dumps(asdict(device)))
         else:
-            details = f"{device.channels} channels, {device.rate} Hz" + ", default" * device.default
+            details = f"{device.channels} channels, {device.rate} Hz"
+            if device.default:
+                details += ", default"
+            line = f"{device.index:3}  {device.name}  ({details})"
             lasting = str(lasting_name(device.index, inputs))
-            print(
-                f"{device.index:3}  {device.name}  ({details})"
-                + f"  {lasting}" * lasting.startswith("hw:")
-            )
+            print(f"{line}  {lasting}" if lasting.startswith("hw:") else line)
     return 0

@@ -19,11 +19,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from edge_aec.service.doctor import examine
 
-    config, failed = setup.config(options), False
+    config = setup.config(options)
+    failed = False
     for finding in examine(config, setup.only_source(options, config)):
-        failed |= finding.verdict == "fault"
+        if finding.verdict == "fault":
+            failed = True
         if options.format == "jsonl":
             print(json.dumps(finding._asdict()))
         else:
             print(f"{finding.verdict:8} {printable(finding.check)}: {finding.detail}")
-    return int(failed)
+    return 1 if failed else 0

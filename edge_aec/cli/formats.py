@@ -33,10 +33,14 @@ def _json_lines(events: Sequence[Event]) -> None:
 
 
 class _Text:
-    """Leaves out an ancestor that starts with its child: the child's line names it."""
+    """Writes events as lines for people.
+
+    Leaves out an ancestor that starts with its child: the child's line names it.
+    """
 
     def __init__(self, tree: "Tree", with_source: bool) -> None:
-        self._tree, self._with_source = tree, with_source
+        self._tree = tree
+        self._with_source = with_source
         self._hidden: set[tuple[str, int]] = set()
 
     def __call__(self, events: Sequence[Event]) -> None:
@@ -60,7 +64,7 @@ class _Text:
 
 
 def _table(name: str, tree: "Tree") -> Writer:
-    """A row for each event, written when it ends."""
+    """Make a writer that gives each event a row when it ends."""
     table = csv.writer(sys.stdout, delimiter="," if name == "csv" else "\t", lineterminator="\n")
     if name in _HEADERS:
         table.writerow(_HEADERS[name])
@@ -78,5 +82,8 @@ def _table(name: str, tree: "Tree") -> Writer:
 
 
 def _as_text(path: str) -> str:
-    """`./=x.wav` is the same file as `=x.wav`, and no spreadsheet runs it as a formula."""
+    """Keep a file's name from being taken for a formula.
+
+    `./=x.wav` is the same file as `=x.wav`, and no spreadsheet runs it as a formula.
+    """
     return f"./{path}" if path != "-" and is_formula(path) else path

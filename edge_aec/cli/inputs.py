@@ -26,7 +26,7 @@ def for_each_file(
     show: Callable[[T], None],
     stop: Event,
 ) -> int:
-    """The exit code. A bad file is reported and the rest still run."""
+    """Run a job on each file, and return the exit code. A bad file does not stop the rest."""
     if options.jobs is not None and options.jobs < 1:
         raise ConfigError(f"--jobs is {options.jobs}; give 1 or more")
     if any(map(is_url, options.files)):  # not repeated in the message: it may hold a password
@@ -36,9 +36,11 @@ def for_each_file(
         described = SourceConfig(input=path, rate=options.rate, channels=options.channels)
         return make_source(described, BoardConfig(), live=False)
 
-    failed, paths = False, list[str]()
+    failed = False
+    paths = list[str]()
     for name in options.files:
-        paths += (found := list(audio_under(name)) if os.path.isdir(name) else [name])
+        found = list(audio_under(name)) if os.path.isdir(name) else [name]
+        paths += found
         if not found:
             log.error("%s: no audio files in this folder; name the files themselves", name)
             failed = True
@@ -53,4 +55,4 @@ def for_each_file(
                 failed = True
             if stop.is_set():
                 raise KeyboardInterrupt
-    return int(failed)
+    return 1 if failed else 0

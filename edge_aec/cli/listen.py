@@ -2,8 +2,8 @@
 
 import argparse
 import logging
+import threading
 from contextlib import closing
-from threading import Event as Flag
 from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
     stop = stop_on_signal()
 
     from edge_aec.model.model import Model
-    from edge_aec.streaming.listening import check_duration
+    from edge_aec.streaming.session import check_duration
 
     check_duration(options.duration)
     config = setup.config(options)
@@ -48,10 +48,8 @@ def run(options: argparse.Namespace) -> int:
         from edge_aec.service.assembly import with_taught
 
         config = with_taught(config)
-    model, source = (
-        Model.load(config.model, backend=config.backend),
-        setup.only_source(options, config),
-    )
+    model = Model.load(config.model, backend=config.backend)
+    source = setup.only_source(options, config)
     write = make_writer(
         options.format, model.tree, with_source=not source and len(config.sources) > 1
     )
@@ -62,10 +60,11 @@ def run(options: argparse.Namespace) -> int:
     from edge_aec.service.assembly import build_daemon
     from edge_aec.service.sinks.base import StdoutSink
 
-    with build_daemon(config, model, printer := StdoutSink(write), source) as daemon:
+    stdout = StdoutSink(write)
+    with build_daemon(config, model, stdout, source) as daemon:
         code = daemon.run(stop, options.duration)
-    if printer.failure:
-        raise printer.failure
+    if stdout.failure:
+        raise stdout.failure
     return code
 
 
@@ -75,18 +74,21 @@ def _listen(
     model: "Model",
     source: "Source",
     write: Writer,
-    stop: Flag,
+    stop: threading.Event,
 ) -> None:
-    """In the foreground: one source, whose failure ends the command."""
+    """Listen to one source in the foreground. Its failure ends the command."""
     from edge_aec.cli.status import StatusLine
     from edge_aec.service.sources import selection_of
-    from edge_aec.streaming.listening import follow
+    from edge_aec.streaming.listening import iter_results
+    from edge_aec.streaming.selection import select
+    from edge_aec.streaming.session import Session
 
-    status = StatusLine()
-    with closing(follow(source, model, options.duration, stop, selection_of(config))) as moments:
-        for number, moment in enumerate(moments):
-            if number == 0 and options.input is None:
-                log.info("listening to %s at %d Hz; Ctrl-C stops", source.name, moment.block.rate)
+    session = Session(source, model, select(model, **selection_of(config)))
+    status = StatusLine(session.detector)
+    with closing(iter_results(session, stop, options.duration)) as results:
+        for number, (events, block) in enumerate(results):
+            if number == 0 and options.input is None and len(block.samples):
+                log.info("listening to %s at %d Hz; Ctrl-C stops", source.name, block.rate)
             status.clear()
-            write(moment.events)
-            status.show(moment)
+            write(events)
+            status.show(block)

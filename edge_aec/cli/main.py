@@ -50,7 +50,7 @@ def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
-    """Only the named command is imported. Files may also follow options."""
+    """Parse the arguments, importing only the named command. Files may also follow options."""
     parser = build_parser([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)
     options, rest = parser.parse_known_args(arguments)
     if rest and hasattr(options, "files") and not any(word.startswith("-") for word in rest):
@@ -74,7 +74,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         handler = logging.StreamHandler(stderr)
         wipe = "\r\x1b[K" if stderr.isatty() else ""  # the status line may be showing
         handler.setFormatter(logging.Formatter(f"{wipe}edge-aec: %(message)s"))
-        log.handlers, log.propagate = [handler], False
+        log.handlers = [handler]
+        log.propagate = False
         log.setLevel(logging.INFO)
         return _run(options)
 

@@ -20,7 +20,9 @@ def add_format(parser: argparse.ArgumentParser, more: Sequence[str] = ()) -> Non
 def as_json(record: object, style: str) -> str:
     import msgspec
 
-    return msgspec.json.format(msgspec.json.encode(record), indent=2 * (style == "json")).decode()
+    return msgspec.json.format(
+        msgspec.json.encode(record), indent=2 if style == "json" else 0
+    ).decode()
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -22,7 +22,7 @@ _job: Callable[[str], Iterable[Any]]  # a fork inherits it, and the loaded model
 def in_order(
     job: Callable[[str], Iterable[T]], paths: Sequence[str], jobs: int | None, stop: Event
 ) -> Generator[Iterable[T], None, None]:
-    """Each file's results. Going through them raises what the job raised, at the same place."""
+    """Yield each file's results. Going through them raises what the job raised, in its place."""
     jobs = min(jobs or _cores(), len(paths))
     plain = jobs > 1 and all(path != "-" and not _is_pipe(path) for path in paths)
     if not (plain and sum(map(os.path.getsize, filter(os.path.isfile, paths))) >= _WORTH_FORKING):
@@ -39,7 +39,8 @@ def in_order(
         return _replay(*waiting.popleft().result())
 
     global _job
-    _job, waiting = job, deque["Future[tuple[list[T], AudioError | None]]"]()
+    _job = job
+    waiting = deque["Future[tuple[list[T], AudioError | None]]"]()
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker)
     try:
         for path in paths:
@@ -65,17 +66,17 @@ def _is_pipe(path: str) -> bool:
 
 
 def _start_worker() -> None:
-    """Signals are the parent's business. However that ends, its workers end too."""
+    """Make a worker ignore signals, and end when its parent does."""
     import multiprocessing
 
-    def follow_parent() -> None:
+    def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    Thread(target=follow_parent, daemon=True).start()
+    Thread(target=exit_with_parent, daemon=True).start()
 
 
 def _collect(path: str) -> tuple[list[Any], AudioError | None]:

@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
 
     from edge_aec.history import database, render
     from edge_aec.history.clock import midnight
-    from edge_aec.history.report import read_diary
+    from edge_aec.history.report import read_report
     from edge_aec.service.state import history_file
 
     if not 0 <= options.pause <= 86_400:
@@ -58,10 +58,10 @@ def run(options: argparse.Namespace) -> int:
         midnight(options.until + timedelta(1), zone), int(1000 * time.time())
     )
     with database.reading(history_file(setup.config(options))) as connection:
-        diary = read_diary(
+        report = read_report(
             connection, zone, (first, last), options.sounds, options.source, options.pause
         )
     write = {"text": render.as_text, "csv": render.as_csv, "html": render.as_page}[options.format]
-    for part in write(diary, f"those of {options.timezone}" if zone else "local"):
+    for part in write(report, f"those of {options.timezone}" if zone else "local"):
         print(part)
     return 0

@@ -72,7 +72,7 @@ def config(options: argparse.Namespace) -> "Config":
 
 
 def only_source(options: argparse.Namespace, config: "Config") -> "Source | None":
-    """The source that the command line means, or None for those of the configuration."""
+    """Return the source that the command line means, or None for those of the configuration."""
     from edge_aec.config import SourceConfig
     from edge_aec.service.sources import make_source
 

@@ -7,7 +7,10 @@ _GRACE_SECONDS = 10
 
 
 def stop_on_signal() -> threading.Event:
-    """Repeats are ignored, since `timeout` and `sudo` send each signal twice."""
+    """Return a flag that SIGINT and SIGTERM set.
+
+    Repeats are ignored, since `timeout` and `sudo` send each signal twice.
+    """
     stop = threading.Event()
 
     def handle(_number: int, _frame: object) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_aec.cli import options as shared
-from edge_aec.errors import AudioError, ConfigError, printable
+from edge_aec.errors import AudioError, ConfigError
 
 if TYPE_CHECKING:
     from edge_aec.features import Floats
@@ -81,7 +81,8 @@ def run(options: argparse.Namespace) -> int:
         enrolment.describe_sound(
             model, options.name, options.parent, bool(options.files or options.record)
         )
-        examples, counter = _examples(options.files), _examples(options.counter)
+        examples = _examples(options.files)
+        counter = _examples(options.counter)
         recorded = _background(model, options)
         examples += _record(options)
         model = enrolment.teach(model, options.name, examples, counter, options.parent, recorded)
@@ -117,19 +118,19 @@ def _examples(names: list[str]) -> list["Example"]:
 
 def _background(model: "Model", options: argparse.Namespace) -> "Floats | None":
     from edge_aec.audio.files import AudioFile
-    from edge_aec.audio.source import read_parts
+    from edge_aec.audio.source import naming_errors, read_parts
     from edge_aec.fewshot.background import embed
 
     def parts() -> Iterator["Floats"]:
+        step = model.spec.geometry.step
         steps = 0
         for path in _paths(options.background):
-            try:
-                for part in read_parts(AudioFile(path), 256 * model.spec.step):
-                    if (steps := steps + len(part) // model.spec.step) > _MOST_BACKGROUND_STEPS:
+            with naming_errors(path):
+                for part in read_parts(AudioFile(path), 256 * step):
+                    steps += len(part) // step
+                    if steps > _MOST_BACKGROUND_STEPS:
                         raise ConfigError("the background is too long; give 8 hours at most")
                     yield part
-            except AudioError as error:
-                raise AudioError(f"{printable(path)}: {error}") from error
 
     return embed(model, parts()) if options.background else None
 

@@ -18,7 +18,7 @@ PatternName = Literal["t3", "t4"]
 
 
 class Timing(NamedTuple):
-    """Seconds, but for `pulses`."""
+    """One group of an alarm's pulses. The lengths are in seconds."""
 
     pulses: int
     on: float
@@ -30,10 +30,12 @@ class Timing(NamedTuple):
         return self.pulses * (self.on + self.off) - self.off + self.pause
 
 
-T3, T4 = Timing(3, 0.5, 0.5, 1.5), Timing(4, 0.1, 0.1, 5.0)
+T3 = Timing(3, 0.5, 0.5, 1.5)
+T4 = Timing(4, 0.1, 0.1, 5.0)
 TIMINGS: dict[PatternName, Timing] = {"t3": T3, "t4": T4}
 
-_LOW_HZ, _HIGH_HZ = 400, 4400
+_LOW_HZ = 400
+_HIGH_HZ = 4400
 _FRAME = 0.01  # seconds; the next five are counts of frames
 _HISTORY = 512
 _SEARCH_EVERY = 64
@@ -43,7 +45,8 @@ _FEWEST_VOTES = 16  # which needs this many
 _TEMPOS = (0.9, 0.95, 1.0, 1.05, 1.1)
 _CYCLE_TOLERANCE = 0.14
 _FOLLOW_SECONDS = 70  # a carbon monoxide alarm slows to one group a minute
-_LEAD, _TAIL = 1.0, 0.4  # seconds that must be quiet before and after a group
+_LEAD = 1.0  # seconds that must be quiet before a group,
+_TAIL = 0.4  # and after it
 
 _DB = float(np.log(10) / 10)  # the features are natural logarithms
 _RANGE = 30 * _DB  # silence is very deep on a log scale, and would outweigh the pulses' shape
@@ -72,7 +75,7 @@ class _Group(NamedTuple):
 
 
 class _Templates(NamedTuple):
-    """One for each tempo and position. Its parts are stretches of the history."""
+    """A template for each tempo and position. Its parts are stretches of the history."""
 
     first: NDArray[np.intp]  # (parts, templates)
     last: NDArray[np.intp]
@@ -82,20 +85,24 @@ class _Templates(NamedTuple):
     ages: list[float]  # seconds from the first pulse to the newest frame
 
     def means(self, levels: Floats, which: int | slice = slice(None)) -> Floats:
-        sums, first, last = levels.cumsum(), self.first[:, which], self.last[:, which]
+        sums = levels.cumsum()
+        first = self.first[:, which]
+        last = self.last[:, which]
         return np.asarray((sums.take(last) - sums.take(first)) / (last - first))
 
 
 class AlarmPatternDetector:
-    """`nodes` gives the node that each pattern reports as."""
+    """Finds alarm patterns in features. `nodes` gives the node that each reports as."""
 
     def __init__(self, spec: FeatureSpec, nodes: Mapping[PatternName, int]) -> None:
-        self._nodes, self._silence = nodes, np.log(spec.floor)
+        self._nodes = nodes
+        self._silence = np.log(spec.floor)
         low, high = spec.centres().searchsorted([_LOW_HZ, _HIGH_HZ]).tolist()
         self._bands = slice(low, high)
         distance = np.abs(np.arange(low, high)[:, None] - np.arange(spec.bins))
-        beside = np.isin(distance, (3, 4))
-        self._contrast = ((distance == 0) - beside / beside.sum(1, keepdims=True)).astype("f4")
+        own = np.where(distance == 0, 1.0, 0.0)
+        beside = np.where(np.isin(distance, (3, 4)), 1.0, 0.0)
+        self._contrast = (own - beside / beside.sum(1, keepdims=True)).astype("f4")
         self._history = np.empty((_HISTORY, spec.bins), np.float32)
         self._new: list[Floats] = []
         self._groups: dict[PatternName, list[_Group]] = {name: [] for name in nodes}
@@ -109,7 +116,7 @@ class AlarmPatternDetector:
             groups.clear()
 
     def push(self, features: Floats) -> list[PatternMatch]:
-        """`features` is (steps, frames, bins)."""
+        """Take features of shape (steps, frames, bins), and return the alarms found in them."""
         found = []
         for step in range(len(features) if self._nodes else 0):
             self._new.append(features[step])
@@ -122,7 +129,7 @@ class AlarmPatternDetector:
         return found
 
     def _tonal_bands(self) -> list[int]:
-        """The two bands, at most, that have lately been both the loudest and a tone."""
+        """Return the two bands, at most, that have lately been both the loudest and a tone."""
         recent = self._history[-_RECENT::2]  # the frames overlap, so every other one will do
         bands = recent[:, self._bands].argmax(axis=1)
         peaks = recent[np.arange(len(recent)), self._bands.start + bands]
@@ -135,7 +142,8 @@ class AlarmPatternDetector:
         levels = self._history[:, self._bands.start + band]
         levels = np.maximum(levels, levels[-_RECENT:].max() - _RANGE)
         for name, node in self._nodes.items():
-            timing, groups = TIMINGS[name], self._groups[name]
+            timing = TIMINGS[name]
+            groups = self._groups[name]
             if (group := self._group(timing, band, levels)) is None:
                 continue
             groups[:] = [old for old in groups if self._now - old.began < _FOLLOW_SECONDS]
@@ -149,7 +157,8 @@ class AlarmPatternDetector:
         parts = fit.means(levels)
         margin = parts[fit.pulses].min(axis=0) - (parts + fit.below).max(axis=0)
         best = int(margin.argmax())
-        if margin[best] < 0 or np.ptp(pulses := parts[fit.pulses, best]) > _UNEVEN:
+        pulses = parts[fit.pulses, best]
+        if margin[best] < 0 or np.ptp(pulses) > _UNEVEN:
             return None
         contrast = fit.means(self._history @ self._contrast[band], best)[fit.pulses].min()
         around = fit.means(self._history[:, self._bands].max(axis=1), best)[fit.quiet].mean()
@@ -159,7 +168,8 @@ class AlarmPatternDetector:
         level = float(pulses.mean())
         if contrast < _TONAL or level - max(around, np.percentile(pause, 90)) < _ABOVE_ALL:
             return None
-        first, last = fit.first[0, best], fit.last[fit.pulses, best][-1]
+        first = fit.first[0, best]
+        last = fit.last[fit.pulses, best][-1]
         reach = round(timing.off / _FRAME)
         extra = levels[first - 2 * reach : first - reach], levels[last + reach :][: reach + 3]
         if np.sort(np.concatenate(extra))[-4] > level - _EXTRA_PULSE:
@@ -176,12 +186,14 @@ def _follows(old: _Group, new: _Group, timing: Timing) -> bool:
 
 @cache
 def _templates(timing: Timing) -> _Templates:
-    spans, ages = [], []
+    spans = []
+    ages = []
     stride = 2 if timing is T4 else 8
     # Each part keeps clear of its edges, which a room blurs. A long pulse must hold its level.
     cuts = (0.3, 0.9) if timing is T4 else (0.25, 0.55, 0.85)
     for tempo in _TEMPOS:
-        on, off = tempo * timing.on, tempo * timing.off
+        on = tempo * timing.on
+        off = tempo * timing.off
         starts = np.arange(timing.pulses) * (on + off)
         end = float(starts[-1]) + on
         pulses = [(start + a * on, start + b * on) for start in starts for a, b in pairwise(cuts)]

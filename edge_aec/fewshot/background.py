@@ -17,13 +17,14 @@ from edge_aec.synthesis import tones
 
 BUNDLED_BACKGROUND = ASSETS / "background.msgpack"
 FEWEST_MINUTES = 10
-_SPAN, _CENTRES = 4, 256
+_SPAN = 4
+_CENTRES = 256
 _RIDGE = 0.1  # of the mean variance, so that directions of mere rounding noise are not stretched
 _SAME_NETWORK = 0.99  # the two bundled files, which are rounded differently, agree more than this
 
 
 def embed(model: Model, parts: Iterable[Floats]) -> Floats:
-    """The traits of each step of one 16 kHz stream."""
+    """Return the embedding features of each step of one 16 kHz stream."""
     if not model.spec.embedding:
         raise ModelError("this model was exported without its embedding; export it again")
     scorer = Scorer(model, SAMPLE_RATE, embedding=True)
@@ -36,14 +37,18 @@ def embed(model: Model, parts: Iterable[Floats]) -> Floats:
 
 
 def background_for(model: Model, recorded: Floats | None) -> BackgroundStats:
-    """That of earlier lessons, or the bundled network's, or else that of the `recorded` steps."""
-    if model.taught:
-        return model.taught.lessons.background
+    """Return the model's own statistics, or the bundled network's, or those of `recorded`."""
+    if model.custom_scorer:
+        return model.custom_scorer.classes.background
     bundled = msgspec.msgpack.decode(BUNDLED_BACKGROUND.read_bytes(), type=BackgroundStats)
-    ours, theirs = _probe(model).ravel(), bundled.probe.values().ravel()
+    ours = _probe(model).ravel()
+    theirs = bundled.probe.values().ravel()
     if ours.shape == theirs.shape and unit(ours) @ unit(theirs) > _SAME_NETWORK:
         return bundled
-    if recorded is None or len(recorded) * model.spec.step < FEWEST_MINUTES * 60 * SAMPLE_RATE:
+    if (
+        recorded is None
+        or len(recorded) * model.spec.geometry.step < FEWEST_MINUTES * 60 * SAMPLE_RATE
+    ):
         fix = f"give {FEWEST_MINUTES} minutes or more of talk, music and home noise as --background"
         raise ConfigError(f"this is not the bundled network, so it has no statistics yet; {fix}")
     return learn_background(model, recorded)
@@ -61,7 +66,7 @@ def learn_background(model: Model, steps: Floats) -> BackgroundStats:
 
 
 def clusters(directions: Floats, count: int) -> Floats:
-    """The mean of each, by spherical k-means. They start as runs in the given order."""
+    """Return the means of spherical k-means clusters, which start as runs in the given order."""
     members = np.arange(len(directions)) * count // len(directions)
     for _ in range(8):
         means = np.array([directions[members == k].mean(axis=0) for k in np.unique(members)])
@@ -71,7 +76,7 @@ def clusters(directions: Floats, count: int) -> Floats:
 
 def _probe(model: Model) -> Floats:
     time = tones.clock(2)
-    sweep = tones.oscillator(300 + 1500 * time, [1, 0.5, 0.3]) * (time % 0.5 < 0.3)
+    sweep = np.where(time % 0.5 < 0.3, tones.oscillator(300 + 1500 * time, [1, 0.5, 0.3]), 0)
     hum = tones.oscillator(np.full(len(time), 50.0), np.ones(150))
     return embed(model, [(0.1 * sweep + 0.0003 * hum).astype(np.float32)])[
         :, : model.spec.embedding

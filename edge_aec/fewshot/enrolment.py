@@ -13,19 +13,27 @@ from edge_aec.model.model import MAX_BYTES, Model
 from edge_aec.ontology import slug
 from edge_aec.streaming.selection import ALL
 
-FEWEST_EXAMPLES, MOST_EXAMPLES, MOST_SOUNDS, LONGEST_NAME = 3, 50, 100, 64
+FEWEST_EXAMPLES = 3
+MOST_EXAMPLES = 50
+MOST_SOUNDS = 100
+LONGEST_NAME = 64
 LIFE_SAFETY = ("smoke_alarm", "fire_alarm", "co_alarm")
 
 
 def sounds_of(model: Model) -> dict[str, CustomClass]:
-    return {sound.label: sound for sound in (model.taught.lessons.sounds if model.taught else ())}
+    """Return what a model was taught, by label."""
+    if not model.custom_scorer:
+        return {}
+    return {sound.label: sound for sound in model.custom_scorer.classes.sounds}
 
 
 def describe_sound(model: Model, name: str, parent: str | None, has_examples: bool) -> CustomClass:
-    """The sound that a name means, before any new example. Raises if it cannot be taught."""
-    if not (0 < len(name := name.strip()) <= LONGEST_NAME and name.isprintable()):
+    """Return the sound that a name means, without new examples. Raise if it cannot be taught."""
+    name = name.strip()
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         raise ConfigError(f"a sound's name needs 1 to {LONGEST_NAME} printable characters")
-    label, tree = slug(name), model.tree
+    label = slug(name)
+    tree = model.tree
     sound = sounds_of(model).get(label) or CustomClass(
         label, tree.name(label) if label in tree.paths else name
     )
@@ -42,7 +50,8 @@ def describe_sound(model: Model, name: str, parent: str | None, has_examples: bo
             f"{label} takes no counter-examples: one could silence a real alarm; {fix}"
         )
     if parent is not None:
-        tree.index(parent := slug(parent))
+        parent = slug(parent)
+        tree.index(parent)  # raises if there is none
         if label in tree.paths[parent]:
             raise ConfigError(f"{label} cannot lie under itself; choose another parent")
         sound = replace(sound, parent=parent)
@@ -57,7 +66,7 @@ def teach(
     parent: str | None = None,
     recorded: Floats | None = None,
 ) -> Model:
-    """A sound that was taught before keeps its earlier examples."""
+    """Return the model with a sound added. One that was taught before keeps its examples."""
     sound = describe_sound(model, name, parent, bool(examples))
     sound = replace(
         sound,
@@ -71,23 +80,23 @@ def teach(
             f"too few different examples: {count}; give {FEWEST_EXAMPLES} to 5, one in each file"
         )
     background = background_for(model, recorded)
-    learnt = PrototypeFitter(model, background).learn(sound, recorded)
-    return _with(model, background, sounds_of(model) | {sound.label: learnt})
+    fitted = PrototypeFitter(model, background).fit(sound, recorded)
+    return _with_sounds(model, background, sounds_of(model) | {sound.label: fitted})
 
 
 def forget(model: Model, name: str) -> Model:
-    """The children of a taught sound move up to its parent."""
+    """Return the model without a taught sound, whose children move up to its parent."""
     sounds = sounds_of(model)
     if (gone := sounds.pop(slug(name), None)) is None:
         raise ConfigError(f"{name!r} was not taught{suggest(name, sounds)}; see `teach --list`")
     for label, sound in sounds.items():
         if gone.examples and sound.parent == gone.label:
             sounds[label] = replace(sound, parent=gone.parent)
-    return _with(model, background_for(model, None), sounds)
+    return _with_sounds(model, background_for(model, None), sounds)
 
 
 def teach_again(old: Model, new: Model, recorded: Floats | None = None) -> Model:
-    """Everything that `old` was taught, from its kept examples."""
+    """Teach `new` everything that `old` was taught, from the examples that it kept."""
     if not (sounds := sounds_of(old)):
         raise ConfigError("that model was taught nothing; give one that `teach` wrote")
     known = {*new.tree.labels, *(x.label for x in sounds.values() if x.examples)}
@@ -97,18 +106,22 @@ def teach_again(old: Model, new: Model, recorded: Floats | None = None) -> Model
             raise ConfigError(f"the new model has a {sound.label} already; {fix}")
         if (needed := sound.parent or sound.label) not in known:
             raise ConfigError(f"the new model has no {needed}; {fix}")
-    learner = PrototypeFitter(new, background := background_for(new, recorded))
-    learnt = {label: learner.learn(sound, recorded) for label, sound in sounds.items()}
-    return _with(new, background, sounds_of(new) | learnt)
+    background = background_for(new, recorded)
+    fitter = PrototypeFitter(new, background)
+    fitted = {label: fitter.fit(sound, recorded) for label, sound in sounds.items()}
+    return _with_sounds(new, background, sounds_of(new) | fitted)
 
 
 def _distinct(*examples: Example) -> tuple[Example, ...]:
-    if len(kept := {example.s16le: example for example in examples}) > MOST_EXAMPLES:
+    kept = {example.s16le: example for example in examples}
+    if len(kept) > MOST_EXAMPLES:
         raise ConfigError(f"a sound takes {MOST_EXAMPLES} examples at most; give fewer")
     return tuple(kept.values())
 
 
-def _with(model: Model, background: BackgroundStats, sounds: dict[str, CustomClass]) -> Model:
+def _with_sounds(
+    model: Model, background: BackgroundStats, sounds: dict[str, CustomClass]
+) -> Model:
     content = attach(
         model.exported, CustomClasses(background=background, sounds=(*sounds.values(),))
     )

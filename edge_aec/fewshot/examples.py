@@ -4,13 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.audio.pcm import to_s16le
-from edge_aec.audio.source import Source, read_parts
+from edge_aec.audio.source import Source, naming_errors, read_parts
 from edge_aec.errors import AudioError, printable
 from edge_aec.features import SAMPLE_RATE, FeatureSpec, Floats, Lfbe
 from edge_aec.fewshot.format import Example
 
-LONGEST_RECORDING, LONGEST_SOUND = 600, 10  # seconds
-_LEAD, _TAIL = SAMPLE_RATE, SAMPLE_RATE // 2
+LONGEST_RECORDING = 600  # seconds
+LONGEST_SOUND = 10  # seconds
+_LEAD = SAMPLE_RATE
+_TAIL = SAMPLE_RATE // 2
 _LOUD_DB = -40  # a recording that never changes is taken for a steady sound only above this
 _SHORTEST_QUIET = 40  # frames; an encoder or a recorder may add fewer
 _PAUSE = 2 * SAMPLE_RATE  # a longer one divides two sounds
@@ -18,17 +20,18 @@ _PAUSE = 2 * SAMPLE_RATE  # a longer one divides two sounds
 
 def read_example(source: Source) -> Example:
     limit = LONGEST_RECORDING * SAMPLE_RATE
-    try:
+    with naming_errors(source.name):
         samples = next(read_parts(source, limit + 1), np.zeros(0, np.float32))
-    except AudioError as error:
-        raise AudioError(f"{printable(source.name)}: {error}") from error
     if len(samples) > limit:
         raise AudioError(f"{printable(source.name)}: longer than 10 minutes; cut out the sound")
     return cut_example(printable(source.name), samples)
 
 
 def cut_example(name: str, samples: Floats) -> Example:
-    """Of several sounds the strongest is taken, so the click of a recorder's button is not."""
+    """Cut the sound out of a recording.
+
+    Of several sounds the strongest is taken, so the click of a recorder's button is not.
+    """
     hop = FeatureSpec().hop
     strength = _strength(samples)
     if not strength.any():
@@ -47,14 +50,14 @@ def samples_of(example: Example) -> Floats:
 
 
 def sounding(samples: Floats) -> NDArray[np.intp]:
-    """Places in an example, 10 ms apart, at which its sound is heard."""
+    """Return the places in an example, 10 ms apart, at which its sound is present."""
     strength = _strength(samples)
     frames = np.flatnonzero(strength) if strength.any() else np.arange(len(strength))
     return (frames + 1) * FeatureSpec().hop
 
 
 def _strength(samples: Floats) -> Floats:
-    """Each feature frame's power over the room's own noise; 0 where it has little."""
+    """Return each feature frame's power over the room's own noise; 0 where it has little."""
     power = np.exp(Lfbe(FeatureSpec())(samples))
     if len(power) < 8:
         return np.zeros(len(power), np.float32)
@@ -67,9 +70,10 @@ def _strength(samples: Floats) -> Floats:
     if np.count_nonzero(excess > 2 * 12 * room) < 8:
         # A long, steady sound is most of its recording, and so was taken for the room.
         level = power.sum(axis=1)
-        if np.count_nonzero(quiet := level < np.median(level) / 30) >= _SHORTEST_QUIET:
-            return level * ~quiet
+        quiet = level < np.median(level) / 30
+        if np.count_nonzero(quiet) >= _SHORTEST_QUIET:
+            return np.where(quiet, np.float32(0), level)
         steady = samples.std() > 10 ** (_LOUD_DB / 20)
-        return np.full(len(power), steady, np.float32)
+        return np.full(len(power), 1 if steady else 0, np.float32)
     total = excess.sum(axis=1)
-    return total * (total > total.max() / 300)
+    return np.where(total > total.max() / 300, total, np.float32(0))

@@ -7,15 +7,18 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from edge_aec.decoding.rules import Rule
 from edge_aec.errors import ModelError
 from edge_aec.features import Floats
-from edge_aec.model.spec import ModelSpec, Rule, Version
+from edge_aec.model.spec import ModelSpec, Version
 from edge_aec.ontology import Node, Tree
 
-LESSONS_FORMAT = 1
+CUSTOM_CLASSES_FORMAT = 1
 RULE = Rule(default=True, smoothing=0.05, gap=1.5)
 _MAGIC = b"edge-aec lessons"
-_FOOTER = struct.Struct(f"<II{len(_MAGIC)}s")  # the model's length, and the lessons' CRC-32
+_FOOTER = struct.Struct(
+    f"<II{len(_MAGIC)}s"
+)  # the model's length, and the CRC-32 of the custom classes
 _FIELD = b"\xc2\x3e"  # an unused protobuf field, so that an ONNX file stays one
 _HEADER_BYTES = len(_FIELD) + 5
 
@@ -33,7 +36,7 @@ class Matrix(msgspec.Struct, frozen=True):
 
 
 class BackgroundStats(msgspec.Struct, frozen=True):
-    """How everyday sound is spread in the traits that one network gives it."""
+    """How everyday sound is spread in the embedding features that one network gives it."""
 
     mean: Matrix
     whitening: Matrix
@@ -60,17 +63,17 @@ class CustomClass(msgspec.Struct, frozen=True):
     threshold: float = 1.0  # of a window's similarity to its nearest prototype
     prototypes: Matrix = Matrix()
     # With counter-examples: finer prototypes of both kinds, of which the nearer wins.
-    own_moments: Matrix = Matrix()
-    counter_moments: Matrix = Matrix()
+    positive_prototypes: Matrix = msgspec.field(default=Matrix(), name="own_moments")
+    negative_prototypes: Matrix = msgspec.field(default=Matrix(), name="counter_moments")
 
 
 class CustomClasses(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = LESSONS_FORMAT
+    format: int = CUSTOM_CLASSES_FORMAT
     background: BackgroundStats
     sounds: tuple[CustomClass, ...]
 
     def extend(self, spec: ModelSpec) -> ModelSpec:
-        """With a node for each taught sound. Its ancestors report too, if only as groupings."""
+        """Add a node for each taught sound. Its ancestors report too, if only as groupings."""
         new = [Node(x.label, x.name, x.parent) for x in self.sounds if x.examples]
         tree = Tree([*spec.nodes, *new])
         rules = {node.label: rule for node, rule in zip(spec.nodes, spec.rules, strict=True)}
@@ -81,17 +84,22 @@ class CustomClasses(msgspec.Struct, frozen=True, kw_only=True):
         return replace(spec, nodes=tree.nodes, rules=tuple(rules[x] for x in tree.labels))
 
 
-def attach(model: bytes, lessons: CustomClasses) -> bytes:
-    if not lessons.sounds:
+def attach(model: bytes, classes: CustomClasses) -> bytes:
+    if not classes.sounds:
         return model
-    body = msgspec.msgpack.encode(lessons)
+    body = msgspec.msgpack.encode(classes)
     body += _FOOTER.pack(len(model), zlib.crc32(body), _MAGIC)
-    length = bytes(len(body) >> 7 * place & 0x7F | 0x80 * (place < 4) for place in range(5))
-    return model + _FIELD + length + body
+    return model + _FIELD + _varint(len(body)) + body
+
+
+def _varint(number: int) -> bytes:
+    """Encode a number as a protobuf varint of exactly five bytes."""
+    *leading, last = ((number >> (7 * place)) & 0x7F for place in range(5))
+    return bytes([*(group | 0x80 for group in leading), last])
 
 
 def detach(content: bytes) -> tuple[bytes, CustomClasses | None]:
-    """The model as it was exported, and its lessons."""
+    """Split a file into the model as it was exported and its custom classes."""
     if len(content) < _FOOTER.size or not content.endswith(_MAGIC):
         return content, None
     length, checksum, _ = _FOOTER.unpack(content[-_FOOTER.size :])
@@ -99,7 +107,7 @@ def detach(content: bytes) -> tuple[bytes, CustomClasses | None]:
     try:
         if zlib.crc32(body) != checksum:
             raise msgspec.DecodeError("wrong checksum")
-        if msgspec.msgpack.decode(body, type=Version).format > LESSONS_FORMAT:
+        if msgspec.msgpack.decode(body, type=Version).format > CUSTOM_CLASSES_FORMAT:
             raise ModelError("a newer release taught it; upgrade edge-aec")
         return content[:length], msgspec.msgpack.decode(body, type=CustomClasses)
     except msgspec.DecodeError as error:

@@ -1,4 +1,4 @@
-"""Scores taught sounds: how near the last steps' traits lie to each one's prototypes."""
+"""Scores taught sounds by how near the last steps lie to their prototypes."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -16,23 +16,24 @@ _SOFTNESS = 0.05  # this much similarity multiplies a score's odds by e
 
 
 def embedding_features(embedding: Floats, features: Floats) -> Floats:
-    """Each step's embedding and the shape of its spectrum.
+    """Return each step's embedding and the shape of its spectrum.
 
     The network was trained to overlook pitch, which is all that tells many chimes apart.
     """
-    # The offset keeps the squares of digital silence well above what `unit` takes for nothing.
+    # The offset keeps the squares of digital silence well above what `unit` variants for nothing.
     shape = unit(np.exp(np.add.reduce(features, 1) * (0.5 / features.shape[1]) + 8))
     return np.concatenate([embedding, _SPECTRUM_WEIGHT * shape], axis=1)
 
 
 class Whitener:
-    """The traits, stretched so that everyday sound varies alike in every direction."""
+    """Stretches embedding features so that everyday sound varies alike in every direction."""
 
     def __init__(self, background: BackgroundStats) -> None:
-        self._mean, self._whitening = background.mean.values(), background.whitening.values()
+        self._mean = background.mean.values()
+        self._whitening = background.whitening.values()
 
     def whiten(self, steps: Floats) -> Floats:
-        """Step by step, so that the cutting of the input cannot change one bit."""
+        """Whiten step by step, so that the cutting of the input cannot change one bit."""
         return ((steps - self._mean)[:, None] @ self._whitening)[:, 0]
 
 
@@ -42,28 +43,30 @@ def unit(vectors: Floats) -> Floats:
 
 
 def windows(steps: Floats, span: int) -> Floats:
-    """The direction of each `span` whitened steps in a row."""
-    steps, count = np.ascontiguousarray(steps), max(0, len(steps) - span + 1)
+    """Return the direction of each `span` whitened steps in a row."""
+    steps = np.ascontiguousarray(steps)
+    count = max(0, len(steps) - span + 1)
     strides = (steps.strides[0], *steps.strides)
     rows: Floats = np.ndarray((count, span, steps.shape[1]), np.float32, steps, 0, strides)
     return unit(np.add.reduce(rows, 1))
 
 
 class _Matcher:
-    """All sounds at once: a Python loop over them would cost more than the network."""
+    """Compares with all sounds at once: a loop over them would cost more than the network."""
 
     def __init__(self, sounds: Sequence[CustomClass]) -> None:
-        """`sounds` are in the order of their spans."""
+        """Take `sounds` in the order of their spans."""
         self._thresholds = np.array([sound.threshold for sound in sounds], np.float32)
-        self._banks, sizes = [], list[int]()
+        self._banks = []
+        sizes = list[int]()
         for span, own in groupby(sounds, lambda sound: sound.span):
             sets = [matrix.values() for sound in own for matrix in _three_sets(sound)]
             self._banks.append((span, np.concatenate(sets).T.copy()))
             sizes += map(len, sets)
         self._firsts = np.cumsum([0, *sizes[:-1]])
 
-    def likeness(self, steps: Floats) -> Floats:
-        """(steps, sounds), and 0.5 at the threshold. For a built-in sound, to its mistakes."""
+    def similarity(self, steps: Floats) -> Floats:
+        """Return (steps, sounds): 0.5 at the threshold. A built-in sound's is to its mistakes."""
         found = [
             windows(steps[LONGEST_SPAN - span :], span)[:, None] @ x for span, x in self._banks
         ]
@@ -76,19 +79,27 @@ class _Matcher:
 
 
 def _three_sets(sound: CustomClass) -> tuple[Matrix, Matrix, Matrix]:
-    """What to be near, and the two that vote. Where there is no vote, zeros tie it."""
+    """Return three sets of prototypes for a sound.
+
+    What to be near, and the two that vote. Where there is no vote, zeros tie it.
+    """
     if sound.examples and sound.counter_examples:
-        return sound.prototypes, sound.own_moments, sound.counter_moments
-    near = sound.prototypes if sound.examples else sound.counter_moments
-    return near, (tie := Matrix.of(np.zeros(near.columns, np.float32))), tie
+        return sound.prototypes, sound.positive_prototypes, sound.negative_prototypes
+    near = sound.prototypes if sound.examples else sound.negative_prototypes
+    tie = Matrix.of(np.zeros(near.columns, np.float32))
+    return near, tie, tie
 
 
 class PrototypeScorer:
-    """Holds no state, so threads can share it. `built_in` are the labels of the graph's outputs."""
+    """Adds the scores of taught sounds to a network's.
 
-    def __init__(self, lessons: CustomClasses, tree: Tree, built_in: Sequence[str]) -> None:
-        self.lessons, self.space = lessons, Whitener(lessons.background)
-        sounds = sorted(lessons.sounds, key=lambda sound: sound.span)
+    Holds no state, so threads can share it. `built_in` are the labels of the network's outputs.
+    """
+
+    def __init__(self, classes: CustomClasses, tree: Tree, built_in: Sequence[str]) -> None:
+        self.classes = classes
+        self.whitener = Whitener(classes.background)
+        sounds = sorted(classes.sounds, key=lambda sound: sound.span)
         nodes = [tree.index(sound.label) for sound in sounds]
         self._matcher = _Matcher(sounds)
         columns = {label: column for column, label in enumerate(built_in)}
@@ -107,34 +118,39 @@ class PrototypeScorer:
             if not sounds[i].examples
         ]
 
-    def stream(self, graph: Backend) -> BackendSession:
-        return _PrototypeSession(self, graph.stream(embedding=True))
+    def new_session(self, network: Backend) -> BackendSession:
+        return _PrototypeSession(self, network.new_session(embedding=True))
 
     def rescore(self, outputs: Outputs, steps: Floats) -> Outputs:
-        """`steps` are whitened, and begin with the LONGEST_SPAN - 1 before these outputs."""
+        """Return scores for every node of the tree.
+
+        `steps` are whitened, and begin with the LONGEST_SPAN - 1 before these outputs.
+        """
         scores = np.concatenate([outputs.fine, outputs.coarse[:, None]], 1).take(self._columns, 2)
         scores *= self._is_built_in
-        likeness = self._matcher.likeness(steps)[:, :, None]
+        similarity = self._matcher.similarity(steps)[:, :, None]
         for i, node, ancestors, branch in self._held_down:
-            mistaken = likeness[:, i, None]
+            mistaken = similarity[:, i, None]
             scores[..., ancestors] -= scores[..., node, None] * mistaken  # or a bark is still a dog
             scores[..., branch] *= 1 - mistaken
-        np.maximum(scores, (likeness * self._raised).max(axis=1, keepdims=True), out=scores)
+        np.maximum(scores, (similarity * self._raised).max(axis=1, keepdims=True), out=scores)
         return Outputs(scores[:, :-1], scores[:, -1], outputs.embedding)
 
 
 class _PrototypeSession:
-    def __init__(self, taught: PrototypeScorer, network: BackendSession) -> None:
-        self._taught, self._network = taught, network
-        size = taught.lessons.background.mean.columns
-        self._past = self._start = np.zeros((LONGEST_SPAN - 1, size), np.float32)
+    def __init__(self, scorer: PrototypeScorer, network: BackendSession) -> None:
+        self._scorer = scorer
+        self._network = network
+        size = scorer.classes.background.mean.columns
+        self._start = np.zeros((LONGEST_SPAN - 1, size), np.float32)
+        self._past = self._start
 
     def __call__(self, features: Floats) -> Outputs:
         outputs = self._network(features)
-        new = self._taught.space.whiten(embedding_features(outputs.embedding, features))
+        new = self._scorer.whitener.whiten(embedding_features(outputs.embedding, features))
         steps = np.concatenate([self._past, new])
         self._past = steps[1 - LONGEST_SPAN :]
-        return self._taught.rescore(outputs, steps)
+        return self._scorer.rescore(outputs, steps)
 
     def reset(self) -> None:
         self._network.reset()

@@ -1,1 +1,1 @@
-"""The diary: events and times of listening in SQLite, and reports of them."""
+"""The history: events and times of listening in SQLite, and reports of them."""

@@ -32,7 +32,10 @@ COMMIT;
 
 
 def open_to_write(path: Path) -> sqlite3.Connection:
-    """A commit outlasts a kill at once, and a power cut when the system has written it out."""
+    """Open the history for writing, and create it if need be.
+
+    A commit outlasts a kill at once, and a power cut when the system has written it out.
+    """
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     if not path.exists():  # closing any descriptor of an open database would drop its locks
         path.touch(0o600)
@@ -52,7 +55,7 @@ def open_to_write(path: Path) -> sqlite3.Connection:
 
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """One consistent view, while the daemon goes on writing."""
+    """Open one consistent view of the history, while the daemon goes on writing."""
     try:
         if not path.stat().st_size:
             raise FileNotFoundError

@@ -37,7 +37,7 @@ def write(
     spans: Iterable[CoverageSpan],
     clips: Iterable[tuple[Key, bytes]] = (),
 ) -> None:
-    """All or nothing. A row that is there already is brought up to date."""
+    """Write all of these rows or none. One that is there already is brought up to date."""
     sound = "SELECT id, ?3, {} FROM sounds WHERE source = ?1 AND label = ?2"
     with connection:
         for entry in entries:
@@ -58,7 +58,7 @@ def write(
 
 
 def latest(connection: sqlite3.Connection, count: int) -> list[tuple[Entry, bool]]:
-    """Oldest first, each with whether it has a clip."""
+    """Return the latest entries, oldest first, each with whether it has a clip."""
     found = []
     for number, source, label, *names in connection.execute("SELECT * FROM sounds").fetchall():
         rows = connection.execute(

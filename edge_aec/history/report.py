@@ -27,7 +27,7 @@ class Counts(NamedTuple):
     listened: Times
 
     def merged(self, firsts: NDArray[np.intp]) -> "Counts":
-        """Joins each run of rows from one of `firsts` to the next."""
+        """Join each run of rows from one of `firsts` to the next."""
         sums = (np.add.reduceat(column, firsts) for column in self[2:])
         return Counts(self.start[firsts], np.maximum.reduceat(self.end, firsts), *sums)
 
@@ -50,22 +50,24 @@ class Report(NamedTuple):
     last: int
     pause: float  # seconds of quiet that end an episode
     clock: Clock
-    chapters: list[LabelReport]
+    sections: list[LabelReport]
 
 
 class _Coverage:
     """Stretches of time, joined where they overlap or lie within `pause`."""
 
     def __init__(self, starts: Times, ends: Times, pause: float = 0) -> None:
-        """`starts` are in order."""
+        """Take `starts` in rising order."""
         reach = np.maximum.accumulate(ends)
         self.firsts = np.flatnonzero(starts - np.append(-np.inf, reach[:-1]) > pause)
-        self.starts, self.ends = starts[self.firsts], np.maximum.reduceat(ends, self.firsts)
+        self.starts = starts[self.firsts]
+        self.ends = np.maximum.reduceat(ends, self.firsts)
 
     def between(self, starts: Times, ends: Times) -> Times:
-        """How much of each of these stretches it covers."""
+        """Return how much of each of these stretches it covers."""
         lengths = np.append(self.ends - self.starts, 0)
-        before, begins = np.append(0, lengths.cumsum()), np.append(self.starts, 0)
+        before = np.append(0, lengths.cumsum())
+        begins = np.append(self.starts, 0)
 
         def until(times: Times) -> Times:
             at = self.ends.searchsorted(times)
@@ -74,7 +76,7 @@ class _Coverage:
         return until(ends) - until(starts)
 
 
-def read_diary(
+def read_report(
     connection: sqlite3.Connection,
     zone: tzinfo | None,
     period: tuple[int | None, int | None],
@@ -82,7 +84,10 @@ def read_diary(
     source: str | None,
     pause: float,
 ) -> Report:
-    """An open end of the period is that of the history. With no labels, all that was heard."""
+    """Sum up a period of the history.
+
+    An open end of the period is that of the history. With no labels, all that was heard.
+    """
     spans = defaultdict[str, list[tuple[int, int, str]]](list)
     for name, *span in connection.execute("SELECT * FROM listening ORDER BY began"):
         spans[name].append(tuple(span))
@@ -94,7 +99,8 @@ def read_diary(
     _check("source", [source] if source else [], sources)
     _check("sound", labels or [], sorted({sound[2] for sound in sounds}.union(*listened.values())))
     first, last = _period(connection, *period)
-    clock, chapters = Clock(zone, first, last), []
+    clock = Clock(zone, first, last)
+    sections = []
     edges = clock.hours(first, last)
     dates = clock.local(edges[:-1]) // DAY
     days = np.flatnonzero(np.diff(dates, prepend=dates[0] - 1))
@@ -106,12 +112,12 @@ def read_diary(
             starts, ends = np.array(times, np.int64).reshape(-1, 2).T
             listening = _Coverage(starts, ends, _SHORTEST_GAP)
             found = events.get(label or "", np.zeros((2, 0), np.int64))
-            hours, episodes, gaps = _tallies(found, listening, edges, 1000 * pause)
+            hours, episodes, gaps = _count(found, listening, edges, 1000 * pause)
             name = own[label][4] if label in own else label or "Nothing was heard"
-            chapters.append(
+            sections.append(
                 LabelReport(place, label, name, hours, hours.merged(days), episodes, gaps)
             )
-    return Report(first, last, pause, clock, chapters)
+    return Report(first, last, pause, clock, sections)
 
 
 def _check(kind: str, wanted: Sequence[str], known: list[str]) -> None:
@@ -130,14 +136,15 @@ def _period(connection: sqlite3.Connection, first: int | None, last: int | None)
     ).fetchone()
     if began is None:
         raise ConfigError("the history is empty so far; let `edge-aec listen --history` run")
-    first, last = began if first is None else first, ended if last is None else last
+    first = began if first is None else first
+    last = ended if last is None else last
     if first >= last:
         raise ConfigError("the history holds nothing of that period; check --since and --until")
     return first, last
 
 
 def _events(connection: sqlite3.Connection, sound: int, first: int, last: int) -> Times:
-    """Onsets and offsets. Fetching rows one by one would take longer than all the rest."""
+    """Return onsets and offsets. Fetching rows one by one would take longer than the rest."""
     columns = connection.execute(
         "SELECT group_concat(onset), group_concat(length) FROM events "
         "WHERE sound = ?1 AND onset < ?3 AND onset + length >= ?2",
@@ -151,23 +158,28 @@ def _events(connection: sqlite3.Connection, sound: int, first: int, last: int) -
 def _worth_showing(
     sounds: dict[str, tuple[object, ...]], events: dict[str, Times]
 ) -> list[str | None]:
-    """A parent that never began without a child would only repeat its children."""
+    """Choose the sounds that get a section.
+
+    A parent that never began without a child would only repeat its children.
+    """
     shown: list[str | None] = []
     for label, (onsets, offsets) in events.items():
         explained = np.zeros(len(onsets), bool)
         for child in (events[x][0] for x, sound in sounds.items() if sound[3] == label):
             explained |= child.searchsorted(onsets) < child.searchsorted(offsets, "right")
-        shown += [] if explained.all() else [label]
+        if not explained.all():
+            shown.append(label)
     return shown
 
 
-def _tallies(events: Times, listening: _Coverage, edges: Times, pause: float) -> tuple[Counts, ...]:
-    """By hour, by episode and by gap."""
+def _count(events: Times, listening: _Coverage, edges: Times, pause: float) -> tuple[Counts, ...]:
+    """Count events by hour, by episode and by gap."""
     first, last = edges[[0, -1]]
     onsets, offsets = events.clip(first, last)
-    heard, episodes = _Coverage(onsets, offsets), _Coverage(onsets, offsets, pause)
+    heard = _Coverage(onsets, offsets)
+    episodes = _Coverage(onsets, offsets, pause)
 
-    def tally(starts: Times, ends: Times, counts: Times, episode_counts: Times) -> Counts:
+    def count_within(starts: Times, ends: Times, counts: Times, episode_counts: Times) -> Counts:
         covered = heard.between(starts, ends), listening.between(starts, ends)
         return Counts(starts, ends, counts, episode_counts, *covered)
 
@@ -177,7 +189,7 @@ def _tallies(events: Times, listening: _Coverage, edges: Times, pause: float) ->
     ends = np.append(listening.starts, last).clip(first, last)
     gaps = Counts(starts, ends, *np.zeros((4, len(starts)), np.int64))
     return (
-        tally(edges[:-1], edges[1:], *counts),
-        tally(episodes.starts, episodes.ends, sizes, np.ones_like(sizes)),
+        count_within(edges[:-1], edges[1:], *counts),
+        count_within(episodes.starts, episodes.ends, sizes, np.ones_like(sizes)),
         gaps.where(ends - starts >= _SHORTEST_GAP),
     )

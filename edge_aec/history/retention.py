@@ -8,7 +8,7 @@ _OLDEST = "SELECT min((SELECT min(onset) FROM events WHERE sound = id)) FROM sou
 
 
 def prune(connection: sqlite3.Connection, oldest: int, most_bytes: float) -> None:
-    """For size, the oldest clips go before any event does."""
+    """Delete what is too old or too much. For size, the oldest clips go before any event."""
     _forget(connection, oldest)
     while _used(connection) > most_bytes:
         with connection:
@@ -22,7 +22,10 @@ def prune(connection: sqlite3.Connection, oldest: int, most_bytes: float) -> Non
 
 
 def _forget(connection: sqlite3.Connection, before: int) -> None:
-    """The listening goes with the events, or a report would call that time quiet."""
+    """Delete everything before a time.
+
+    The listening goes with the events, or a report would call that time quiet.
+    """
     with connection:
         for statement in (
             "DELETE FROM events WHERE sound IN (SELECT id FROM sounds) AND onset < ?1",

@@ -1,4 +1,4 @@
-"""A diary's tables in words, for the text and the printable page alike."""
+"""A report's tables in words, for the text and the printable page alike."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,29 +19,30 @@ class ReportTable(NamedTuple):
     note: str = ""
 
 
-def preface(diary: Report, zone: str) -> list[str]:
-    first, last = moments(diary.clock, np.array([diary.first, diary.last]))
+def preface(report: Report, zone: str) -> list[str]:
+    first, last = moments(report.clock, np.array([report.first, report.last]))
     return [
         f"From {first} to {last}. Times are {zone}, with their offset from UTC.",
-        f"An episode is a run of events with no pause longer than {diary.pause:g} s. Lengths are "
+        f"An episode is a run of events with no pause longer than {report.pause:g} s. Lengths are "
         "hours:minutes:seconds, and an event's includes the short pauses within it.",
         "A machine recognised these sounds. It misses some and mistakes others, does not know "
         "whose they are, and does not measure how loud they were.",
     ]
 
 
-def summary(diary: Report, chapter: LabelReport) -> str:
-    days = chapter.days
+def summary(report: Report, section: LabelReport) -> str:
+    days = section.days
     heard, listened = lengths(np.array([days.heard.sum(), days.listened.sum()]))
-    share = np.floor(1000 * days.listened.sum() / (diary.last - diary.first)) / 10
+    share = np.floor(1000 * days.listened.sum() / (report.last - report.first)) / 10
     return (
         f"{days.events.sum():,} events in {days.episodes.sum():,} episodes, heard for {heard}. "
         f"It was listened for during {listened}, which is {share:g}% of the period."
     )
 
 
-def tables(clock: Clock, chapter: LabelReport) -> Iterator[ReportTable]:
-    days, hours = chapter.days, chapter.hours
+def tables(clock: Clock, section: LabelReport) -> Iterator[ReportTable]:
+    days = section.days
+    hours = section.hours
     header = "Episodes", "Events", "Heard for", "Not listening"
     columns = days.episodes, days.events, days.heard, days.end - days.start - days.listened
     yield ReportTable("By day", ("Day", *header), _rows(dates(clock, days.start), *columns))
@@ -52,11 +53,11 @@ def tables(clock: Clock, chapter: LabelReport) -> Iterator[ReportTable]:
     shown = np.isin(range(24), of_day)
     rows = [row for row, within in zip(_rows(names, *sums), shown, strict=True) if within]
     yield ReportTable("By hour of the day", ("Hour", *header), rows)
-    for title, whole in ("Episodes", chapter.episodes), ("Not listening", chapter.gaps):
+    for title, whole in ("Episodes", section.episodes), ("Not listening", section.gaps):
         part = whole.where(np.arange(len(whole.start)) < MOST_ROWS)
         cells = {"From": moments(clock, part.start), "To": moments(clock, part.end)}
         cells["Length"] = lengths(part.end - part.start)
-        if whole is chapter.episodes:
+        if whole is section.episodes:
             cells |= {
                 "Events": list(map(str, part.events.tolist())),
                 "Heard for": lengths(part.heard),

@@ -17,23 +17,23 @@ class BackendSession(Protocol):
     """One source's recurrent state."""
 
     def __call__(self, features: Floats) -> Outputs:
-        """`features` is (steps, feature frames, bins)."""
+        """Run the network on features of shape (steps, feature frames, bins)."""
 
     def reset(self) -> None: ...
 
 
 class Backend(Protocol):
-    """Holds no state, so threads can share it."""
+    """A loaded network. It holds no state, so threads can share it."""
 
     @property
     def runtime(self) -> str:
         """The name of the package that runs it."""
 
-    def stream(self, embedding: bool = False) -> BackendSession: ...
+    def new_session(self, embedding: bool = False) -> BackendSession: ...
 
 
 def tensor_names(states: int) -> tuple[list[str], list[str]]:
-    """The graph's inputs and outputs."""
+    """Return the names of the network's inputs and outputs."""
     return (
         ["features", *(f"state_{i}" for i in range(states))],
         [*SCORES, *(f"next_state_{i}" for i in range(states))],

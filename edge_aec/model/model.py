@@ -25,15 +25,15 @@ MAX_BYTES = 256 << 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Immutable: any number of detectors and threads can share one."""
+    """A loaded model. It is immutable, so any number of detectors and threads can share it."""
 
     spec: ModelSpec
     tree: Tree
     lfbe: Lfbe
-    graph: Backend
+    network: Backend
     content: bytes  # the file
     exported: bytes  # the same, without what it was taught
-    taught: "PrototypeScorer | None"
+    custom_scorer: "PrototypeScorer | None"
 
     @classmethod
     def load(
@@ -63,27 +63,31 @@ class Model:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
-        exported, lessons = detach(content)
-        graph, built_in = _open(exported)
-        spec, taught = lessons.extend(built_in) if lessons else built_in, None
+        """Load the content of a model file."""
+        exported, custom = detach(content)
+        network, built_in = _open(exported)
+        spec = custom.extend(built_in) if custom else built_in
         tree = Tree(spec.nodes, spec.tree_credit)
-        if lessons:
+        custom_scorer = None
+        if custom:
             from edge_aec.fewshot.scorer import PrototypeScorer
 
-            taught = PrototypeScorer(lessons, tree, [node.label for node in built_in.nodes])
-        return cls(spec, tree, Lfbe(spec.features), graph, content, exported, taught)
+            custom_scorer = PrototypeScorer(custom, tree, [node.label for node in built_in.nodes])
+        return cls(spec, tree, Lfbe(spec.features), network, content, exported, custom_scorer)
 
-    def stream(self) -> BackendSession:
-        """Scores for every node of the tree, taught sounds included."""
-        return self.taught.stream(self.graph) if self.taught else self.graph.stream()
+    def new_session(self) -> BackendSession:
+        """Start a recurrent state that scores every node of the tree, taught sounds included."""
+        if self.custom_scorer:
+            return self.custom_scorer.new_session(self.network)
+        return self.network.new_session()
 
     @property
     def backend(self) -> BackendName:
-        return _backend(self.content)
+        return _backend_name(self.content)
 
 
 def _open(content: bytes) -> tuple[Backend, ModelSpec]:
-    if _backend(content) == "tflite":
+    if _backend_name(content) == "tflite":
         # The checksum comes first: the interpreter can crash on a damaged file.
         spec = read_spec(tflite_backend.metadata(content), content)
         return tflite_backend.TfliteBackend(content, spec), spec
@@ -93,10 +97,11 @@ def _open(content: bytes) -> tuple[Backend, ModelSpec]:
         install = f"{shlex.quote(sys.executable)} -m pip install onnxruntime"
         fix = f"use a .tflite model, or on a 64-bit system run `{install}`"
         raise ModelError(f"not TFLite, and ONNX Runtime is missing; {fix}") from error
-    return (graph := onnx_backend.OnnxBackend(content)), graph.spec
+    network = onnx_backend.OnnxBackend(content)
+    return network, network.spec
 
 
-def _backend(content: bytes) -> BackendName:
+def _backend_name(content: bytes) -> BackendName:
     return "tflite" if content[4:8] == b"TFL3" else "onnx"
 
 

@@ -22,7 +22,8 @@ class OnnxBackend:
     def __init__(self, content: bytes) -> None:
         options = onnxruntime.SessionOptions()
         # A step takes well under a millisecond; a thread pool would only spin.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.intra_op_num_threads = 1
+        options.inter_op_num_threads = 1
         options.log_severity_level = 4
         try:
             self.session = onnxruntime.InferenceSession(
@@ -33,25 +34,28 @@ class OnnxBackend:
             raise ModelError("damaged, or not an ONNX model; copy or export it again") from error
         self.spec = read_spec(metadata.get(METADATA_KEY), content)
 
-    def stream(self, embedding: bool = False) -> "OnnxSession":
+    def new_session(self, embedding: bool = False) -> "OnnxSession":
         return OnnxSession(self, embedding)
 
 
 class OnnxSession:
-    """Two sets of buffers take turns as input and output."""
+    """One source's state, in two sets of buffers that take turns as input and output."""
 
-    def __init__(self, graph: OnnxBackend, embedding: bool) -> None:
-        self._run, spec = graph.session.run_with_iobinding, graph.spec
+    def __init__(self, backend: OnnxBackend, embedding: bool) -> None:
+        spec = backend.spec
+        self._run = backend.session.run_with_iobinding
         self._features = np.zeros((1, spec.step_features, spec.features.bins), np.float32)
         self._fine = np.zeros((1, spec.step_frames, len(spec.nodes)), np.float32)
         self._coarse = np.zeros((1, 1, len(spec.nodes)), np.float32)
-        self._embedding = np.zeros((1, 1, spec.embedding * embedding), np.float32)
-        self._states = [[np.zeros(shape, np.float32) for shape in spec.state_shapes] for _ in "ab"]
-        self._this = self._bind(graph, *self._states)
-        self._next = self._bind(graph, *reversed(self._states))
+        self._embedding = np.zeros((1, 1, spec.embedding if embedding else 0), np.float32)
+        self._states = [
+            [np.zeros(shape, np.float32) for shape in spec.state_shapes] for _ in range(2)
+        ]
+        self._binding = self._bind(backend, *self._states)
+        self._next_binding = self._bind(backend, *reversed(self._states))
 
-    def _bind(self, graph: OnnxBackend, old: Sequence[Floats], new: Sequence[Floats]) -> object:
-        binding = graph.session.io_binding()
+    def _bind(self, backend: OnnxBackend, old: Sequence[Floats], new: Sequence[Floats]) -> object:
+        binding = backend.session.io_binding()
         inputs, outputs = tensor_names(len(old))
         for bind, names, arrays in (
             (binding.bind_input, inputs, [self._features, *old]),
@@ -63,15 +67,17 @@ class OnnxSession:
         return binding
 
     def __call__(self, features: Floats) -> Outputs:
-        """Always one step a run: the int8 scales of a longer run would depend on its length."""
+        """Run one step at a time: the int8 scales of a longer run would depend on its length."""
         fine = np.empty((len(features), *self._fine.shape[1:]), np.float32)
         coarse = np.empty((len(features), self._coarse.shape[-1]), np.float32)
         embedding = np.empty((len(features), self._embedding.size), np.float32)
         for step in range(len(features)):
             self._features[0] = features[step]
-            self._run(self._this)
-            self._this, self._next = self._next, self._this
-            fine[step], coarse[step], embedding[step] = self._fine, self._coarse, self._embedding
+            self._run(self._binding)
+            self._binding, self._next_binding = self._next_binding, self._binding
+            fine[step] = self._fine
+            coarse[step] = self._coarse
+            embedding[step] = self._embedding
         return Outputs(fine, coarse, embedding)
 
     def reset(self) -> None:

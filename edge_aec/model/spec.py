@@ -1,45 +1,25 @@
 """What a model file says about itself. docs/model-format.md describes the format."""
 
 import zlib
-from typing import Annotated
 
 import msgspec
-from msgspec import Meta
 
-from edge_aec.decoding.patterns import PatternName
+from edge_aec.decoding.rules import Rule
 from edge_aec.errors import ModelError
-from edge_aec.features import FeatureSpec
+from edge_aec.features import FeatureSpec, Geometry
 from edge_aec.ontology import Node
-from edge_aec.utils.toml import Settings
 
 MODEL_FORMAT = 1
 METADATA_KEY = "edge_aec"
-_UNSEALED = "crc32:00000000"
-
-Seconds = Annotated[float, Meta(ge=0, le=3600)]
-
-
-class Rule(Settings, frozen=True, omit_defaults=True):
-    """How the decoder turns one node's scores into events."""
-
-    default: bool = False  # it reports without being asked to
-    alone: bool = True  # false for a mere grouping, which starts only with a child
-    threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.5
-    smoothing: Seconds = 0.15  # the time constant of the running mean that meets the threshold
-    pulsed: bool = False  # the mean holds through pauses, which are part of the sound
-    # Sounds that it is mistaken for, and the share of their score that counts against it.
-    rivals: tuple[tuple[str, Annotated[float, Meta(ge=0, le=1)]], ...] = ()
-    shortest: Seconds = 0.16
-    gap: Seconds = 0.8  # a shorter pause does not end an event
-    pattern: PatternName | None = None  # an alarm timing that starts it too
+_NO_CHECKSUM = "crc32:00000000"
 
 
 class ModelSpec(msgspec.Struct, frozen=True, kw_only=True):
     format: int = MODEL_FORMAT
     features: FeatureSpec
-    step_features: int  # feature frames in a step
-    step_frames: int  # fine frames in a step
-    delay_frames: int  # a fine frame describes the audio this many frames before it
+    step_features: int  # `Geometry` explains these three
+    step_frames: int
+    delay_frames: int
     state_shapes: tuple[tuple[int, ...], ...]
     embedding: int = 0  # the size of that output; 0 if the graph has none
     nodes: tuple[Node, ...]
@@ -47,17 +27,11 @@ class ModelSpec(msgspec.Struct, frozen=True, kw_only=True):
     tree_credit: str
     licence: str
     sources: tuple[str, ...]
-    checksum: str = _UNSEALED
+    checksum: str = _NO_CHECKSUM
 
     @property
-    def step(self) -> int:
-        """Samples in a step."""
-        return self.step_features * self.features.hop
-
-    @property
-    def frame(self) -> int:
-        """Samples in a fine frame."""
-        return self.step // self.step_frames
+    def geometry(self) -> Geometry:
+        return Geometry(self.features, self.step_features, self.step_frames, self.delay_frames)
 
 
 class Version(msgspec.Struct):
@@ -66,11 +40,11 @@ class Version(msgspec.Struct):
 
 def write_checksum(content: bytes) -> bytes:
     """Write a file's checksum into the spec that it holds."""
-    return content.replace(_UNSEALED.encode(), f"crc32:{zlib.crc32(content):08x}".encode())
+    return content.replace(_NO_CHECKSUM.encode(), f"crc32:{zlib.crc32(content):08x}".encode())
 
 
 def read_spec(metadata: str | None, content: bytes) -> ModelSpec:
-    """The spec in `metadata`, checked against the whole file's `content`."""
+    """Return the spec in `metadata`, checked against the whole file's `content`."""
     if metadata is None:
         raise ModelError("not an edge-aec model; make one with `edge-aec export`")
     try:
@@ -81,6 +55,6 @@ def read_spec(metadata: str | None, content: bytes) -> ModelSpec:
     except msgspec.DecodeError as error:
         raise ModelError(f"damaged description ({error}); copy or export it again") from error
     # A card that flips a bit in the weights would otherwise give wrong scores and no error.
-    if write_checksum(content.replace(spec.checksum.encode(), _UNSEALED.encode())) != content:
+    if write_checksum(content.replace(spec.checksum.encode(), _NO_CHECKSUM.encode())) != content:
         raise ModelError("damaged: its checksum is wrong; copy or export it again")
     return spec

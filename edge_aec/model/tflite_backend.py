@@ -18,8 +18,11 @@ from edge_aec.model.backend import Outputs
 from edge_aec.model.spec import METADATA_KEY, ModelSpec
 
 DAMAGED = "damaged, or not a TFLite model; copy or export it again"
-_MODEL_BUFFERS, _MODEL_METADATA = 4, 6  # fields of the schema's root table
-_hush, _greeted = threading.Lock(), threading.Event()
+# Fields of the schema's root table.
+_MODEL_BUFFERS = 4
+_MODEL_METADATA = 6
+_greeting_lock = threading.Lock()
+_greeted = threading.Event()
 _NONE = np.zeros((1, 0), np.float32)
 
 
@@ -29,7 +32,10 @@ def installed() -> str | None:
 
 
 def interpreter(content: bytes) -> Any:
-    """On one thread: a step takes well under a millisecond, so a pool would only spin."""
+    """Make an interpreter for a model.
+
+    On one thread: a step takes well under a millisecond, so a pool would only spin.
+    """
     if (package := installed()) is None:
         raise ModelError("no TFLite runtime is installed; run `pip install ai-edge-litert`")
     module = import_module(f"{package}.interpreter")
@@ -44,20 +50,27 @@ def interpreter(content: bytes) -> Any:
 
 @contextmanager
 def _without_greeting() -> Iterator[None]:
-    """The runtime announces XNNPACK on stderr once, and has no switch for that."""
-    with _hush, ExitStack() as stack:
+    """Mute stderr while the first interpreter is made.
+
+    The runtime announces XNNPACK on stderr once, and has no switch for that.
+    """
+    with _greeting_lock, ExitStack() as stack:
         if not _greeted.is_set():
             _greeted.set()
-            stack.callback(os.close, saved := os.dup(2))
+            saved = os.dup(2)
+            stack.callback(os.close, saved)
             stack.callback(os.dup2, saved, 2)
             os.dup2(stack.enter_context(open(os.devnull, "wb")).fileno(), 2)
         yield
 
 
 def metadata(content: bytes) -> str | None:
-    """Read by hand: tflite-runtime has no schema, and LiteRT's is slow to import."""
+    """Return the edge-aec metadata of a TFLite file, if it has any.
 
-    def follow(at: int) -> int:
+    Read by hand: tflite-runtime has no schema, and LiteRT's is slow to import.
+    """
+
+    def dereference(at: int) -> int:
         return at + struct.unpack_from("<I", content, at)[0]
 
     def field(table: int, number: int) -> int:
@@ -69,34 +82,37 @@ def metadata(content: bytes) -> str | None:
     def vector(table: int, number: int, width: int = 1) -> range:
         if (at := field(table, number)) == table:
             return range(0)
-        start = follow(at)
-        return range(start + 4, start + 4 + width * (follow(start) - start), width)
+        start = dereference(at)
+        return range(start + 4, start + 4 + width * (dereference(start) - start), width)
 
     def text(table: int) -> bytes:
-        return content[(span := vector(table, 0)).start : span.stop]
+        span = vector(table, 0)
+        return content[span.start : span.stop]
 
     try:
-        root = follow(0)
-        for entry in map(follow, vector(root, _MODEL_METADATA, 4)):
+        root = dereference(0)
+        for entry in map(dereference, vector(root, _MODEL_METADATA, 4)):
             if text(entry) == METADATA_KEY.encode():
                 (number,) = struct.unpack_from("<I", content, field(entry, 1))
-                return text(follow(vector(root, _MODEL_BUFFERS, 4)[number])).decode()
+                return text(dereference(vector(root, _MODEL_BUFFERS, 4)[number])).decode()
     except (struct.error, IndexError, UnicodeError) as error:
         raise ModelError(DAMAGED) from error
     return None
 
 
 class TfliteBackend:
-    """Lends out interpreters, so streams that take turns share one, and its packed weights."""
+    """Lends out interpreters, so sessions that take turns share one, and its packed weights."""
 
     def __init__(self, content: bytes, spec: ModelSpec) -> None:
-        self._content, self._spec = content, spec
-        self._idle = [first := interpreter(content)]
+        self._content = content
+        self._spec = spec
+        first = interpreter(content)
+        self._idle = [first]
         self._inputs = [tensor["index"] for tensor in first.get_input_details()]
         self._outputs = [tensor["index"] for tensor in first.get_output_details()]
         self.runtime = str(installed()).replace("_", "-")
 
-    def stream(self, embedding: bool = False) -> "TfliteSession":
+    def new_session(self, embedding: bool = False) -> "TfliteSession":
         return TfliteSession(self, np.zeros(self._spec.state_shapes[0], np.float32), embedding)
 
     def run(self, features: Floats, state: Floats, embedding: bool) -> tuple[Outputs, Floats]:
@@ -104,8 +120,11 @@ class TfliteBackend:
             lent = self._idle.pop()
         except IndexError:
             lent = interpreter(self._content)
-        (features_in, state_in), (fine, coarse, vector, state_out) = self._inputs, self._outputs
-        put, get, rows = lent.set_tensor, lent.get_tensor, []
+        (features_in, state_in) = self._inputs
+        (fine, coarse, vector, state_out) = self._outputs
+        put = lent.set_tensor
+        get = lent.get_tensor
+        rows = []
         for step in range(len(features)):
             put(features_in, features[step : step + 1])
             put(state_in, state)
@@ -118,12 +137,14 @@ class TfliteBackend:
 
 
 class TfliteSession:
-    def __init__(self, graph: TfliteBackend, zeros: Floats, embedding: bool) -> None:
-        self._graph, self._embedding = graph, embedding
-        self._state = self._zeros = zeros
+    def __init__(self, backend: TfliteBackend, zeros: Floats, embedding: bool) -> None:
+        self._backend = backend
+        self._embedding = embedding
+        self._zeros = zeros
+        self._state = self._zeros
 
     def __call__(self, features: Floats) -> Outputs:
-        outputs, self._state = self._graph.run(features, self._state, self._embedding)
+        outputs, self._state = self._backend.run(features, self._state, self._embedding)
         return outputs
 
     def reset(self) -> None:

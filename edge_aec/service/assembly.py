@@ -22,7 +22,7 @@ from edge_aec.service.open_events import OpenEventStore
 from edge_aec.service.overrides import OverrideStore
 from edge_aec.service.sinks.base import Sink
 from edge_aec.service.source_settings import SourceSettings
-from edge_aec.service.source_worker import SourceWorker
+from edge_aec.service.source_worker import REOPEN, SourceWorker
 from edge_aec.service.sources import make_source, selection_of
 
 ONLY = "main"  # the key of a source that the command line gave
@@ -30,11 +30,13 @@ log = logging.getLogger(__name__)
 
 
 def with_taught(config: Config) -> Config:
-    """What the web page has taught the bundled model takes that model's place."""
-    if config.model or not os.path.exists(path := state.taught_file(config)):
+    """Put the model that the web page has taught in the bundled model's place."""
+    path = state.taught_file(config)
+    if config.model or not os.path.exists(path):
         return config
     log.info("using %s, which the web page taught", path)
-    if (taught := Model.load(path)).exported != BUNDLED[taught.backend].read_bytes():
+    taught = Model.load(path)
+    if taught.exported != BUNDLED[taught.backend].read_bytes():
         log.warning(
             "this release has a newer model; run `edge-aec teach --again %s --out %s`", path, path
         )
@@ -45,49 +47,58 @@ def with_taught(config: Config) -> Config:
 def build_daemon(
     config: Config, model: Model, output: Sink, only: Source | None
 ) -> Iterator[Daemon]:
-    """`only` is a source from the command line, which stands in for the configured ones."""
+    """Build the daemon, and hold its state folder while it runs.
+
+    `only` is a source from the command line, which stands in for the configured ones.
+    """
     name = config.name or state.default_name(only.name if only else "")
     folder = state.state_folder(config.state_folder) / slug(name)
     # With nothing to control it from, it stores nothing, and any number of it can run.
-    controls = OverrideStore(folder / "controls.json" if config.is_service else None)
+    store = OverrideStore(folder / "controls.json" if config.is_service else None)
 
-    def ear(name: str, key: str, source: Source, own: SourceConfig) -> SourceWorker:
-        tuning = SourceSettings(key, model, selection_of(config, own), controls)
-        if muted := [x for x in tuning.current().labels if x not in tuning.current().audible]:
+    def make_worker(name: str, key: str, source: Source, own: SourceConfig) -> SourceWorker:
+        settings = SourceSettings(key, model, selection_of(config, own), store)
+        current = settings.current()
+        if muted := [label for label in current.labels if label not in current.audible]:
             log.warning("%s: still muted from before: %s", printable(name), ", ".join(muted))
-        reopens = isinstance(source, Microphone | NetworkStream)
-        source = IsolatedMicrophone(source) if isinstance(source, Microphone) else source
-        return SourceWorker(name, source, tuning, reopens, own.silence_seconds)
+        retry = REOPEN if isinstance(source, Microphone | NetworkStream) else None
+        if isinstance(source, Microphone):
+            source = IsolatedMicrophone(source)
+        return SourceWorker(name, source, settings, retry, own.silence_seconds)
 
-    ears = []
+    workers = []
     if only:
-        ears.append(ear(only.name.encode(errors="replace").decode(), ONLY, only, SourceConfig()))
-        ears[0].title = config.name or socket.gethostname()
+        worker = make_worker(
+            only.name.encode(errors="replace").decode(), ONLY, only, SourceConfig()
+        )
+        worker.title = config.name or socket.gethostname()
+        workers.append(worker)
     else:
         for title, own in config.sources.items():
             try:
-                ears.append(ear(title, slug(title), make_source(own, config.board), own))
+                workers.append(make_worker(title, slug(title), make_source(own, config.board), own))
             except ConfigError as error:
                 raise ConfigError(f"[sources.{title}]: {error}") from error
-        _check_apart(config)
+        _check_sources_differ(config)
 
     with ExitStack() as stack:
-        sinks = list(_network_sinks(config, slug(name), ears))
+        sinks = list(_network_sinks(config, slug(name), workers))
         if config.is_service and (lock := state.claim(folder)):
             stack.enter_context(lock)
-            journal = OpenEventStore(folder / "open.json")
+            open_events = OpenEventStore(folder / "open.json")
             for sink in sinks:
-                sink.backlog.add(journal.orphans)
-            sinks += [journal] if sinks else []
-        sinks += _local_sinks(config, model, ears, sinks)
-        yield Daemon(ears, [output, *sinks], must_open=bool(only) and not config.is_service)
+                sink.queue.add(open_events.orphans)
+            if sinks:
+                sinks.append(open_events)
+        sinks += _local_sinks(config, model, workers, sinks)
+        yield Daemon(workers, [output, *sinks], must_open=bool(only) and not config.is_service)
 
 
-def _network_sinks(config: Config, node: str, ears: list[SourceWorker]) -> Iterator[Sink]:
+def _network_sinks(config: Config, node: str, workers: list[SourceWorker]) -> Iterator[Sink]:
     if config.mqtt.url is not None:
         from edge_aec.service.sinks.mqtt.sink import MqttSink
 
-        yield MqttSink(config.mqtt, node, ears)
+        yield MqttSink(config.mqtt, node, workers)
     if config.webhooks:
         from edge_aec.service.sinks.webhook import WebhookSink
 
@@ -95,33 +106,39 @@ def _network_sinks(config: Config, node: str, ears: list[SourceWorker]) -> Itera
 
 
 def _local_sinks(
-    config: Config, model: Model, ears: list[SourceWorker], others: list[Sink]
+    config: Config, model: Model, workers: list[SourceWorker], others: list[Sink]
 ) -> list[Sink]:
-    """The history and the web page."""
+    """Make the sinks for the history and the web page."""
     sinks: list[Sink] = []
-    clips, history = [], None
+    clips = []
+    history = None
     if config.history:
         from edge_aec.service.sinks.history import HistorySink
 
-        if not all(ear.live for ear in ears):
+        if not all(worker.live for worker in workers):
             raise ConfigError(
                 "a file has no time of day, so it has no history; use `detect --format csv`"
             )
-        model.tree.mask(clips := [label.lower() for label in config.history.clips])
+        clips = [label.lower() for label in config.history.clips]
+        model.tree.mask(clips)  # raises for an unknown sound
         history = state.history_file(config)
-        sinks.append(HistorySink(history, replace(config.history, clips=clips), ears))
-    for ear in ears if clips or config.web else ():
-        ear.keep_audio()
+        coverage = [worker.coverage for worker in workers]
+        sinks.append(HistorySink(history, replace(config.history, clips=clips), workers, coverage))
+    if clips or config.web:
+        for worker in workers:
+            worker.keep_audio()
     if config.web:
         from edge_aec.service.sinks.web.app import WebApp
         from edge_aec.service.sinks.web.timeline import Timeline
 
-        timeline = Timeline(ears, history, clips)
-        sinks.append(WebApp(config.web, ears, others + sinks, timeline, state.taught_file(config)))
+        timeline = Timeline(workers, history, clips)
+        sinks.append(
+            WebApp(config.web, workers, others + sinks, timeline, state.taught_file(config))
+        )
     return sinks
 
 
-def _check_apart(config: Config) -> None:
+def _check_sources_differ(config: Config) -> None:
     first: dict[str, str] = {}
     for title, own in config.sources.items():
         if (other := first.setdefault(slug(title), title)) != title:

@@ -12,15 +12,21 @@ _BREAK_MS = 2000  # between two blocks; a Pi that learns the time of day makes o
 
 
 class CoverageTracker:
-    """The source's thread adds to `spans`, and the history's takes them from the front."""
+    """Records when a source was listened to.
+
+    The source's thread adds to `spans`, and the history's takes them from the front.
+    """
 
     def __init__(self, source: str) -> None:
-        self._source, self.spans = source, deque[CoverageSpan](maxlen=2000)
+        self._source = source
+        self.spans = deque[CoverageSpan](maxlen=2000)
         self._open: CoverageSpan | None = None
 
     def note(self, seconds: float, labels: list[str]) -> None:
-        """A block of this length has just been heard."""
-        now, span, length = round(1000 * time.time()), self._open, round(1000 * seconds)
+        """Record that a block of this length has just been received."""
+        now = round(1000 * time.time())
+        span = self._open
+        length = round(1000 * seconds)
         if span and span.labels is labels and 0 <= now - span.ended <= length + _BREAK_MS:
             span.ended = now
         else:
@@ -31,8 +37,10 @@ class CoverageTracker:
         self._open = None
 
     def forget(self, count: int, also_the_open_one: bool) -> None:
-        """The first `count` are written. The last of them may still be growing."""
+        """Drop the first `count` spans, which are written. The last may still be growing."""
         if also_the_open_one:
             self.interrupt()
-        for _ in range(count - (not also_the_open_one)):
+        else:
+            count -= 1
+        for _ in range(count):
             self.spans.popleft()

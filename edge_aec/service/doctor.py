@@ -20,11 +20,14 @@ from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.model.model import Model
 from edge_aec.service.sources import make_source, selection_of
 from edge_aec.streaming.detector import Detector
+from edge_aec.streaming.selection import select
 from edge_aec.synthesis import demo
 
 DEV_SND = Path("/dev/snd")
-_LISTEN_SECONDS, _WAIT_SECONDS = 2, 12
-_QUIET_DB, _CLIPPED_SHARE = -80, 0.001
+_LISTEN_SECONDS = 2
+_WAIT_SECONDS = 12
+_QUIET_DB = -80
+_CLIPPED_SHARE = 0.001
 Verdict = Literal["ok", "warning", "fault"]
 
 
@@ -57,14 +60,14 @@ def _attempt(check: str, function: Callable[..., str], *arguments: object) -> Fi
 def _model(config: Config) -> str:
     model = Model.load(config.model, backend=config.backend)
     for own in config.sources.values():
-        Detector(model, **selection_of(config, own))
+        select(model, **selection_of(config, own))  # raises for an unknown sound
     events = Detector(model, **selection_of(config)).push(demo.scene())
-    heard = sum(event.kind == "start" for event in events)
-    return f"{len(model.tree)} sounds, on {model.graph.runtime}; {heard} events in a test scene"
+    count = len([event for event in events if event.kind == "start"])
+    return f"{len(model.tree)} sounds, on {model.network.runtime}; {count} events in a test scene"
 
 
 def _portaudio() -> str:
-    """Only looked for: starting it can hang, so that is left to the capture process."""
+    """Look for PortAudio. Starting it can hang, so that is left to the capture process."""
     from ctypes.util import find_library
 
     if sys.platform == "linux" and not find_library("portaudio"):
@@ -82,23 +85,28 @@ def _permissions() -> str:
 
 def _source(name: str, source: Source) -> Iterator[Finding]:
     source = IsolatedMicrophone(source) if isinstance(source, Microphone) else source
-    heard, seconds, waited = [], 0.0, 0.0
+    received = []
+    seconds = 0.0
+    waited = 0.0
     try:
         with closing(source.blocks(0.16)) as blocks:
             for block in blocks:
-                heard += [block] if len(block.samples) else []
-                seconds += len(block.samples) / block.rate
-                waited += 0 if len(block.samples) else POLL_SECONDS
+                if len(block.samples):
+                    received.append(block)
+                    seconds += len(block.samples) / block.rate
+                else:
+                    waited += POLL_SECONDS
                 if seconds >= _LISTEN_SECONDS or waited >= _WAIT_SECONDS:
                     break
-        if not heard:
+        if not received:
             raise AudioError("no audio arrives; check what feeds it")
     except EdgeAecError as error:
         yield Finding(name, "fault", str(error))
         return
-    samples = np.concatenate([block.samples for block in heard])
-    yield Finding(name, "ok", f"{heard[0].rate} Hz, {samples.shape[1]} channels")
-    deviation, clipped = samples.mean(axis=1).std(dtype=float), np.mean(np.abs(samples) >= 0.999)
+    samples = np.concatenate([block.samples for block in received])
+    yield Finding(name, "ok", f"{received[0].rate} Hz, {samples.shape[1]} channels")
+    deviation = samples.mean(axis=1).std(dtype=float)
+    clipped = np.mean(np.abs(samples) >= 0.999)
     level = f"{20 * math.log10(deviation or 1e-6):.0f} dBFS"
     gain = "its capture volume in `alsamixer` (F4), or in the camera"
     if not deviation:

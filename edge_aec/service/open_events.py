@@ -19,7 +19,8 @@ class _OpenEvents(state.Stored, frozen=True):
 class OpenEventStore(Sink):
     def __init__(self, path: Path) -> None:
         super().__init__("journal")
-        self._path, self._open = path, dict[tuple[str, int], Event]()
+        self._path = path
+        self._open = dict[tuple[str, int], Event]()
         self.orphans = [_end(start) for start in reversed(state.load(path, _OpenEvents).events)]
 
     def run(self) -> None:
@@ -39,11 +40,11 @@ class OpenEventStore(Sink):
             with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.write(content.ljust(os.fstat(file.fileno()).st_size))
         except OSError as error:
-            self.complaints.fail(f"{self._path}: {error.strerror}; check the disk")
+            self.fault_log.fail(f"{self._path}: {error.strerror}; check the disk")
 
 
 def _end(start: Event) -> Event:
-    """It ends when it was last known to be heard."""
+    """Make the end of an event, at the time when it was last known to go on."""
     known = timedelta(seconds=start.emitted_at - start.onset)
     time = start.time and (datetime.fromisoformat(start.time) + known).isoformat(
         "T", "milliseconds"

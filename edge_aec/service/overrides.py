@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Override(msgspec.Struct, frozen=True):
-    """It holds until the configuration itself is changed: the later wish wins."""
+    """A value that a user has set. It holds until the configured value itself changes."""
 
     value: Share
     configured: float | None
@@ -31,14 +31,18 @@ class Overrides(msgspec.Struct, frozen=True):
     muted: frozenset[str] = frozenset()
     alarms_only: bool = False
 
-    def over(self, configured: Selection, tree: Tree) -> Selection:
-        """Sounds that this model lacks are passed over, and kept for one that has them."""
-        sensitivity, thresholds = configured["sensitivity"], dict(configured["thresholds"] or {})
+    def apply(self, configured: Selection, tree: Tree) -> Selection:
+        """Lay these overrides over a configured selection.
+
+        Sounds that this model lacks are passed over, and kept for one that has them.
+        """
+        sensitivity = configured["sensitivity"]
+        thresholds = dict(configured["thresholds"] or {})
         if self.sensitivity and self.sensitivity.configured == sensitivity:
             sensitivity = self.sensitivity.value
-        for label, tuned in self.thresholds.items():
-            if label in tree.paths and tuned.configured == thresholds.get(label):
-                thresholds[label] = tuned.value
+        for label, override in self.thresholds.items():
+            if label in tree.paths and override.configured == thresholds.get(label):
+                thresholds[label] = override.value
         muted = self.muted & tree.paths.keys()
         if self.alarms_only:
             spared = {label for path in tree.paths.values() if ALARM in path for label in path}
@@ -48,27 +52,32 @@ class Overrides(msgspec.Struct, frozen=True):
         )
 
 
-class _File(state.Stored, frozen=True):
+class _OverridesFile(state.Stored, frozen=True):
     sources: dict[str, Overrides] = {}
 
 
 class OverrideStore:
     def __init__(self, path: Path | None) -> None:
-        self._path, self._lock, self._none = path, threading.Lock(), Overrides()
-        self._sources = state.load(path, _File).sources if path else {}
+        self._path = path
+        self._lock = threading.Lock()
+        self._none = Overrides()
+        self._sources = state.load(path, _OverridesFile).sources if path else {}
 
     def of(self, source: str) -> Overrides:
-        """The same object until something changes."""
+        """Return a source's overrides: the same object until something changes."""
         return self._sources.get(source, self._none)
 
     def change(self, source: str, edit: Callable[[Overrides], dict[str, object]]) -> None:
         with self._lock:
             old = self.of(source)
-            if (new := replace(old, **edit(old))) == old:
+            new = replace(old, **edit(old))
+            if new == old:
                 return
             self._sources = self._sources | {source: new}
             try:
                 if self._path:
-                    write_whole(self._path, msgspec.json.encode(_File(sources=self._sources)))
+                    write_whole(
+                        self._path, msgspec.json.encode(_OverridesFile(sources=self._sources))
+                    )
             except OSError as error:
                 log.error("%s: %s, so the change lasts until a restart", self._path, error.strerror)

@@ -1,175 +1,187 @@
-"""One source under supervision: heard on its own thread, and opened again when it fails."""
+"""One source under supervision: it runs on its own thread, and is opened again when it fails."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from typing import NamedTuple
 
 from edge_aec.audio.source import STALL_SECONDS, Block, Source
 from edge_aec.errors import AudioError, EdgeAecError, printable
 from edge_aec.events import Event
+from edge_aec.model.model import Model
 from edge_aec.service.audio_history import AudioHistory
 from edge_aec.service.coverage import CoverageTracker
-from edge_aec.service.signal_monitor import SignalMonitor
+from edge_aec.service.retry import RetryPolicy
+from edge_aec.service.signal_monitor import LEVEL_BLOCKS, SignalMonitor
 from edge_aec.service.sinks.base import FaultLog
 from edge_aec.service.source_settings import SourceSettings
-from edge_aec.streaming.detector import Detector
-from edge_aec.streaming.listening import hear, is_over, stamp
+from edge_aec.service.source_status import SourceState, SourceStatus
+from edge_aec.streaming.detector import ScoreCallback
+from edge_aec.streaming.session import Session
 
-FIRST_PAUSE, LONGEST_PAUSE = 1.0, 10.0
-_HEALTHY_SECONDS = 30  # of hearing, after which the pause starts short again
+REOPEN = RetryPolicy(first_pause=1, longest_pause=10)  # for microphones and cameras
+_HEALTHY_SECONDS = 30  # of audio, after which the pauses start short again
 _FIRST_AUDIO_SECONDS = 15
 _REOPEN_SILENT_SECONDS = 300
+_NO_FAULT_YET = (SourceState.STARTING, SourceState.RECEIVING)
 log = logging.getLogger(__name__)
 
 
-class SourceStatus(NamedTuple):
-    hearing: bool = False
-    problem: str | None = None  # a silent source has one, although it is still heard
-
-
 class SourceWorker:
-    """Other threads read its attributes, and change nothing but its `tuning`.
+    """Drives a `Session` through the states of `SourceState`. Sinks know it as a `SourceView`.
 
-    Its clock and its event ids run on across every fault.
+    Without a `retry` policy, as for a file or a pipe, the source is opened only once.
     """
 
     def __init__(
         self,
         name: str,
         source: Source,
-        tuning: SourceSettings,
-        reopens: bool,
+        settings: SourceSettings,
+        retry: RetryPolicy | None,
         silence_seconds: float,
     ) -> None:
-        self.name, self.tuning, self.live = name, tuning, source.live
-        self.title = name  # what people see
-        self.status, self.watchdog = SourceStatus(), SignalMonitor()
-        self.failed, self.faults, self.lost_seconds = False, 0, 0.0
-        self.beat = time.monotonic()  # when its thread last showed life
+        self.name = name
+        self.title = name
+        self.live = source.live
+        self.settings = settings
+        self.applied = settings.current()
+        self.status = SourceStatus()
+        self.heartbeat = time.monotonic()
+        self.faults = 0
+        self.lost_seconds = 0.0
+        self.coverage = CoverageTracker(name)
+        self.audio_history: AudioHistory | None = None
         self.publish: Callable[[list[Event]], None] = lambda _: None  # [] when `status` changes
-        self._applied = tuning.current()
-        self.detector = Detector(self._applied.model, source=name, **self._applied.selection)
-        self._source, self._reopens, self._silence_seconds = source, reopens, silence_seconds
-        self._last_audio: float | None = None
-        self._complaints = FaultLog()
-        self.attendance = CoverageTracker(name)
-        self.tape: AudioHistory | None = None
+        self._session = Session(source, self.applied.model, self.applied.rules, name)
+        self._monitor = SignalMonitor()
+        self._fault_log = FaultLog()
+        self._retry = retry
+        self._silence_seconds = silence_seconds
 
     @property
     def seconds(self) -> float:
-        """Its clock."""
-        return self.detector.seconds
+        return self._session.detector.seconds
+
+    @property
+    def model(self) -> Model:
+        return self.settings.model
+
+    def level(self, blocks: int = LEVEL_BLOCKS) -> float:
+        return self._monitor.level(blocks)
+
+    def add_score_callback(self, callback: ScoreCallback) -> None:
+        self._session.detector.score_callbacks.append(callback)
 
     def keep_audio(self) -> None:
-        self.tape = tape = AudioHistory(self.detector.model.spec.step)
-        self.detector.watchers.append(lambda x: tape.record(x.samples, self.detector.decoder.now))
+        """Start to keep the last audio in `audio_history`."""
+        history = AudioHistory(self.model.spec.geometry.step)
+        self.add_score_callback(lambda scores, end: history.record(scores.samples, end))
+        self.audio_history = history
 
     def run(self, stop: threading.Event, duration: float | None, must_open: bool) -> None:
-        """With `must_open`, a source that has never been heard is not tried again."""
-        pause, began = FIRST_PAUSE, time.monotonic()
+        """Listen until FINISHED or FAILED. With `must_open`, the first attempt must give audio."""
+        session = self._session
+        began = time.monotonic()
+        pauses = None
         while not stop.is_set():
-            heard_before = self.detector.scorer.converter.frames
+            received_before = session.received_seconds
             try:
-                self._listen(stop, duration)
-                finished = stop.is_set() or is_over(self.detector, duration)
-                if self._reopens and not (finished or must_open):  # cameras state false lengths too
-                    raise AudioError("its audio has ended; check the camera")
+                self._listen(stop, duration, must_open)
+                return
             except EdgeAecError as error:
-                self._lose(str(error))
-            else:
-                self._lose(None if finished else "its audio has ended", True)
+                problem = str(error)
+            never_opened = must_open and not session.received_seconds
+            out_of_time = duration and time.monotonic() - began > duration
+            if self._retry is None or never_opened or out_of_time:
+                self._interrupt(SourceState.FAILED, problem)
                 return
-            hopeless = not self._reopens or (must_open and self._last_audio is None)
-            if hopeless or (duration and time.monotonic() - began > duration):
-                self.failed = True
-                return
-            frames = self.detector.scorer.converter.frames - heard_before
-            if frames > _HEALTHY_SECONDS * self.detector.sample_rate:
-                pause = FIRST_PAUSE
-            stop.wait(pause)
-            pause, self.beat = min(2 * pause, LONGEST_PAUSE), time.monotonic()
+            self._interrupt(SourceState.RETRYING, problem)
+            if pauses is None or session.received_seconds - received_before > _HEALTHY_SECONDS:
+                pauses = self._retry.pauses()
+            stop.wait(next(pauses))
+            self.heartbeat = time.monotonic()
+        self._set_status(SourceStatus(SourceState.FINISHED, self.status.problem))
 
-    def _listen(self, stop: threading.Event, duration: float | None) -> None:
-        spec, deadline = self.detector.model.spec, time.monotonic() + _FIRST_AUDIO_SECONDS
-        with closing(self._source.blocks(spec.step / spec.features.sample_rate)) as blocks:
+    def _listen(self, stop: threading.Event, duration: float | None, must_open: bool) -> None:
+        """Open the source once and listen until it is FINISHED, or raise its failure."""
+        deadline = time.monotonic() + _FIRST_AUDIO_SECONDS
+        with closing(self._session.iter_blocks(stop, duration)) as blocks:
             for block in blocks:
-                self.beat = time.monotonic()
-                self._retune()
+                self.heartbeat = time.monotonic()
+                self._apply_settings()
                 if len(block.samples):
-                    self._take(block, duration)
+                    self._process_block(block)
                     deadline = time.monotonic() + STALL_SECONDS + 0.5  # after the source's own
-                elif self.beat > deadline and (self.status.hearing or not self.status.problem):
-                    self._lose("no audio arrives; check what feeds it")
-                if stop.is_set() or is_over(self.detector, duration):
-                    return
+                elif self.heartbeat > deadline and self.status.state in _NO_FAULT_YET:
+                    self._interrupt(SourceState.STALLED, "no audio arrives; check what feeds it")
+        if stop.is_set() or self._session.is_over:
+            self._interrupt(SourceState.FINISHED, None)
+        elif self._retry and not must_open:  # cameras state false lengths too
+            raise AudioError("its audio has ended; check the camera")
+        else:
+            self._interrupt(SourceState.FINISHED, "its audio has ended")
 
-    def _take(self, block: Block, duration: float | None) -> None:
-        if not self.status.hearing and self._last_audio is not None:
-            gap = max(0, self.beat - self._last_audio - len(block.samples) / block.rate)
-            self.detector.skip(round(gap * block.rate), block.rate)
-        self._last_audio = self.beat
+    def _process_block(self, block: Block) -> None:
         self.lost_seconds += block.dropped / block.rate
-        self._set(SourceStatus(True, self._judge(block)))
-        if block.dropped or self.status.problem:
-            self.attendance.interrupt()
-        if not self.status.problem:
-            self.attendance.note(len(block.samples) / block.rate, self._applied.audible)
-        self._emit(hear(self.detector, block, duration, self.name))
+        problem = self._check_signal(block)
+        self._set_status(SourceStatus(SourceState.RECEIVING, problem))
+        if block.dropped or problem:
+            self.coverage.interrupt()
+        if not problem:
+            self.coverage.note(len(block.samples) / block.rate, self.applied.audible)
+        self._emit(self._session.feed(block))
 
-    def _judge(self, block: Block) -> str | None:
-        """What is wrong with audio that does arrive."""
-        before = self.watchdog.silent
-        self.watchdog.take(block)
+    def _check_signal(self, block: Block) -> str | None:
+        """Return what is wrong with audio that does arrive, or raise if reopening may cure it."""
+        monitor = self._monitor
+        silent_before = monitor.silent_seconds
+        monitor.update(block)
         if not self.live:
             return None
-        if self.watchdog.stuck:
+        if monitor.stuck:
             problem = "it repeats the same audio; plug it in again"
-            if self._reopens:
+            if self._retry:
                 raise AudioError(problem)
             return problem
-        if not 0 < self._silence_seconds <= self.watchdog.silent:
+        if not 0 < self._silence_seconds <= monitor.silent_seconds:
             return None
         problem = "it gives only silence; check that it is not muted"
-        if self._reopens and before < _REOPEN_SILENT_SECONDS <= self.watchdog.silent:
+        if self._retry and silent_before < _REOPEN_SILENT_SECONDS <= monitor.silent_seconds:
             raise AudioError(problem)  # once: a noise gate gives silence all night
         return problem
 
-    def _retune(self) -> None:
-        if (wanted := self.tuning.current()) is self._applied:
-            return
-        self._applied, old = wanted, self.detector
-        if wanted.model is old.model:
-            self._emit(old.select(**wanted.selection))
-            return
-        self._emit(old.flush())
-        new = Detector(wanted.model, old.sample_rate, source=self.name, **wanted.selection)
-        new.skip(round(old.seconds * old.sample_rate))
-        new.watchers, new.decoder.count = old.watchers, old.decoder.count
-        self.detector = new
+    def _apply_settings(self) -> None:
+        wanted = self.settings.current()
+        if wanted is not self.applied:
+            events = self._session.swap_model(wanted.model, wanted.rules)
+            self.applied = wanted
+            self._emit(events)
 
-    def _lose(self, problem: str | None, expected: bool = False) -> None:
-        self._emit(self.detector.flush())
-        self.attendance.interrupt()
-        self.watchdog.forget_blocks()
-        self.faults += self.status.hearing and not expected
-        self._set(SourceStatus(False, problem), expected)
+    def _interrupt(self, state: SourceState, problem: str | None) -> None:
+        """End the open events, and enter a state in which no audio comes."""
+        self._emit(self._session.gap())
+        self.coverage.interrupt()
+        self._monitor.forget_blocks()
+        if self.status.receiving and state is not SourceState.FINISHED:
+            self.faults += 1
+        self._set_status(SourceStatus(state, problem))
 
-    def _set(self, status: SourceStatus, expected: bool = False) -> None:
+    def _set_status(self, status: SourceStatus) -> None:
+        """Log a change of status, and wake the sinks for it."""
         if status == self.status:
             return
         name = printable(self.name)
-        if status.problem and not expected:
-            named = status.problem.startswith(name)
-            self._complaints.fail(status.problem if named else f"{name}: {status.problem}")
-        elif status.hearing and self.live:
+        if status.problem and status.state is not SourceState.FINISHED:
+            is_named = status.problem.startswith(name)
+            self._fault_log.fail(status.problem if is_named else f"{name}: {status.problem}")
+        elif status.receiving and self.live:
             log.info("listening to %s", name)
-            self._complaints.fault = None
+            self._fault_log.fault = None
         self.status = status
         self.publish([])
 
     def _emit(self, events: list[Event]) -> None:
         if events:
-            self.publish(stamp(events, self.detector, self._last_audio) if self.live else events)
+            self.publish(events)

@@ -11,7 +11,10 @@ from edge_aec.utils.urls import is_url
 
 
 def make_source(source: SourceConfig, board: BoardConfig, live: bool = True) -> Source:
-    """`live` says whether a pipe's audio is happening now. Nothing is opened yet."""
+    """Make the source that a configuration describes.
+
+    `live` says whether a pipe's audio is happening now. Nothing is opened yet.
+    """
     if is_url(str(source.device)):
         raise ConfigError("a URL is no device; give it as the input")
     if source.input is None:
@@ -41,7 +44,7 @@ def make_source(source: SourceConfig, board: BoardConfig, live: bool = True) -> 
 
 
 def selection_of(*choices: SelectionConfig) -> Selection:
-    """A later choice wins."""
+    """Merge configured choices of sounds. A later one wins."""
     selection = Selection(labels=None, thresholds={}, sensitivity=0.5)
     for choice in choices:
         if choice.labels is not None:

@@ -23,7 +23,7 @@ class Stored(msgspec.Struct, frozen=True):
 
 
 def state_folder(configured: str | None) -> Path:
-    """systemd's, or the XDG one."""
+    """Return the configured state folder, or systemd's, or the XDG one."""
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return Path(configured or os.environ.get("STATE_DIRECTORY") or Path(home, "edge-aec"))
 
@@ -34,14 +34,17 @@ def history_file(config: Config) -> Path:
 
 
 def taught_file(config: Config) -> Path:
-    """The web page teaches the configured model, or a copy of the bundled one."""
+    """Return the file that the web page teaches: the configured model, or a copy."""
     return Path(
         config.model or state_folder(config.state_folder) / f"taught.{config.backend or 'tflite'}"
     )
 
 
 def default_name(source: str) -> str:
-    """Two boards are often both `raspberrypi`, and one board may run a daemon for each source."""
+    """Return a name that is particular to this machine and source.
+
+    Two boards are often both `raspberrypi`, and one board may run a daemon for each source.
+    """
     machine = ""
     with suppress(OSError):
         machine = Path("/etc/machine-id").read_text()
@@ -49,7 +52,10 @@ def default_name(source: str) -> str:
 
 
 def claim(folder: Path) -> IO[bytes] | None:
-    """The folder is this process's while the file is open. None if nothing can be stored there."""
+    """Lock a state folder.
+
+    The folder is this process's while the file is open. None if nothing can be stored there.
+    """
     try:
         folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         folder.mkdir(0o700, exist_ok=True)
@@ -69,7 +75,10 @@ def claim(folder: Path) -> IO[bytes] | None:
 
 
 def load(path: Path, schema: type[T]) -> T:
-    """A damaged file must not keep the daemon from listening, so it is set aside."""
+    """Read a stored file, or return the defaults if there is none.
+
+    A damaged file must not keep the daemon from listening, so it is set aside.
+    """
     try:
         content = path.read_bytes() or b"{}"
         if msgspec.json.decode(content, type=Stored).format > Stored().format:

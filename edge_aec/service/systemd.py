@@ -6,7 +6,7 @@ from contextlib import suppress
 
 
 def notify(message: str) -> None:
-    """Does nothing outside a unit of `Type=notify`."""
+    """Send systemd a message. This does nothing outside a unit of `Type=notify`."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.setblocking(False)

@@ -24,28 +24,35 @@ async def alisten(
     duration: float | None = None,
     **selection: "Unpack[Selection]",
 ) -> AsyncIterator[AsyncIterator[Event]]:
-    """Leaving the block, by cancellation too, stops listening and frees the device."""
+    """Listen on a thread, and give the events to an `async for` loop.
+
+    Leaving the block, by cancellation too, stops listening and frees the device.
+    """
 
     def events(stop: threading.Event) -> Iterator[Event]:
         from edge_aec.streaming.listening import listen  # slow, so it is imported on the thread
 
         return listen(source, model, duration=duration, stop=stop, **selection)
 
-    bridge = _Bridge(events)
+    channel = _EventChannel(events)
     try:
-        yield bridge
+        yield channel
     finally:
-        await bridge.close()
+        await channel.close()
 
 
-class _Bridge:
-    """No event is dropped: behind a slow consumer the thread waits, and the ring loses audio."""
+class _EventChannel:
+    """Carries events from the listening thread to the event loop.
+
+    No event is dropped: behind a slow consumer the thread waits, and the ring loses audio.
+    """
 
     def __init__(self, events: Callable[[threading.Event], Iterator[Event]]) -> None:
         self._loop = asyncio.get_running_loop()
         self._queue: asyncio.Queue[Event | None] = asyncio.Queue()
         self._room = threading.Semaphore(MAX_WAITING)
-        self._stop, self._finished = threading.Event(), asyncio.Event()
+        self._stop = threading.Event()
+        self._finished = asyncio.Event()
         self._error: Exception | None = None
         threading.Thread(target=self._run, args=[events], name="edge-aec", daemon=True).start()
 
@@ -66,7 +73,7 @@ class _Bridge:
         self._room.release()
         await self._finished.wait()
 
-    def __aiter__(self) -> "_Bridge":
+    def __aiter__(self) -> "_EventChannel":
         return self
 
     async def __anext__(self) -> Event:

@@ -6,19 +6,23 @@ from typing import Unpack
 
 import numpy as np
 
-from edge_aec.audio.pcm import MonoResampler, Samples
+from edge_aec.audio.pcm import Samples
 from edge_aec.decoding.decoder import Decoder
+from edge_aec.decoding.rules import RuleSet
 from edge_aec.errors import ConfigError
 from edge_aec.events import Event
 from edge_aec.model.model import Model
 from edge_aec.streaming.scorer import Scorer, Scores
 from edge_aec.streaming.selection import Selection, select
 
+ScoreCallback = Callable[[Scores, int], None]  # also given the sample at which the scores end
+
 
 class Detector:
-    """Follows one stream of audio. Use it from one thread at a time.
+    """Finds the events in one stream of audio. Use it from one thread at a time.
 
     `channels` says how bytes and flat arrays are interleaved; a 2-D array is (frames, channels).
+    `rules` are a selection that is compiled already, and stand in for its keywords.
     """
 
     def __init__(
@@ -28,15 +32,18 @@ class Detector:
         channels: int = 1,
         *,
         source: str = "",
+        rules: RuleSet | None = None,
         **selection: Unpack[Selection],
     ) -> None:
-        self.model = model = model or Model.load()
-        self.sample_rate, self._channels = sample_rate, channels
-        self.scorer = Scorer(model, sample_rate, channels)
-        self.decoder = Decoder(model.spec, model.tree, select(model, **selection), source)
-        self.watchers: list[Callable[[Scores], None]] = []  # each sees every step's scores
-        self._coarse = np.zeros((1, len(model.tree)), np.float32)
-        self._skipped = 0
+        self.model = model or Model.load()
+        self.sample_rate = sample_rate
+        self.scorer = Scorer(self.model, sample_rate, channels)
+        self.decoder = Decoder(rules or select(self.model, **selection), source)
+        self.score_callbacks: list[ScoreCallback] = []
+        self._channels = channels
+        self._source = source
+        self._coarse = np.zeros((1, len(self.model.tree)), np.float32)
+        self._skipped = 0  # frames on the clock that the scorer has not counted
 
     @property
     def tags(self) -> dict[str, float]:
@@ -46,7 +53,7 @@ class Detector:
     @property
     def seconds(self) -> float:
         """Audio pushed or skipped so far."""
-        return (self.scorer.converter.frames + self._skipped) / self.sample_rate
+        return (self.scorer.input_frames + self._skipped) / self.sample_rate
 
     def push(self, samples: Samples) -> list[Event]:
         """Take any amount of float32 or int16 samples, or s16le bytes."""
@@ -64,25 +71,39 @@ class Detector:
         if frames < 0:
             raise ConfigError(f"cannot skip {frames} frames; give 0 or more")
         rate = self.model.spec.features.sample_rate
-        heard = round(self.seconds * rate)
-        events = self._decode(self.scorer.flush(), heard) + self.decoder.finish(heard)
+        valid_samples = round(self.seconds * rate)
+        events = self._decode(self.scorer.flush(), valid_samples)
+        events += self.decoder.finish(valid_samples)
         if sample_rate is not None and sample_rate != self.sample_rate:
-            converter = MonoResampler(sample_rate, self._channels, rate)
-            self._skipped = round(self.seconds * sample_rate)
-            self.scorer.converter, self.sample_rate = converter, sample_rate
+            seconds = self.seconds
+            self.scorer.set_input_format(sample_rate, self._channels)
+            self.sample_rate = sample_rate
+            self._skipped = round(seconds * sample_rate)
         self._skipped += frames
         self.decoder.restart(round(self.seconds * rate))
         return events
 
     def select(self, **selection: Unpack[Selection]) -> list[Event]:
         """Choose other sounds or thresholds. Events of sounds that are no longer chosen end."""
-        return self.decoder.follow(select(self.model, **selection))
+        return self.set_rules(select(self.model, **selection))
 
-    def _decode(self, batches: Iterable[Scores], heard: int = sys.maxsize) -> list[Event]:
+    def set_rules(self, rules: RuleSet) -> list[Event]:
+        """Do what `select` does, with a selection that is compiled already."""
+        return self.decoder.set_rules(rules)
+
+    def successor(self, model: Model, rules: RuleSet) -> "Detector":
+        """After `flush`, make a detector for another model with this clock, ids and callbacks."""
+        new = Detector(model, self.sample_rate, self._channels, source=self._source, rules=rules)
+        new.skip(round(self.seconds * self.sample_rate))
+        new.decoder.last_id = self.decoder.last_id
+        new.score_callbacks = self.score_callbacks
+        return new
+
+    def _decode(self, batches: Iterable[Scores], valid_samples: int = sys.maxsize) -> list[Event]:
         events = []
         for scores in batches:
-            events += self.decoder.push(scores.fine, scores.sightings, heard)
+            events += self.decoder.push(scores.fine, scores.matches, valid_samples)
             self._coarse = scores.coarse
-            for watcher in self.watchers:
-                watcher(scores)
+            for callback in self.score_callbacks:
+                callback(scores, self.decoder.now)
         return events

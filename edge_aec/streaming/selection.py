@@ -6,11 +6,10 @@ from numbers import Real
 from typing import TypedDict
 
 import numpy as np
-from msgspec.structs import replace
 
+from edge_aec.decoding.rules import Role, RuleSet, compile_rules
 from edge_aec.errors import ConfigError
 from edge_aec.model.model import Model
-from edge_aec.model.spec import Rule
 
 ALL = "all"
 
@@ -30,30 +29,52 @@ def select(
     thresholds: Mapping[str, float] | None = None,
     sensitivity: float = 0.5,
     muted: Iterable[str] = (),
-) -> list[Rule]:
-    """A named sound brings its default descendants, and its ancestors as mere groupings."""
-    tree, rules, thresholds = model.tree, model.spec.rules, thresholds or {}
+) -> RuleSet:
+    """Compile a user's selection into the rules that the decoder follows.
+
+    A named sound brings its default descendants, and its ancestors as mere groupings.
+    """
+    tree = model.tree
+    rules = model.spec.rules
+    thresholds = thresholds or {}
     for name, value in {**thresholds, "the sensitivity": sensitivity}.items():
-        if not (isinstance(value, Real) and 0 < float(value) < 1):
-            raise ConfigError(f"{value!r} is out of range for {name}; use a value between 0 and 1")
-    wanted = np.array([rule.default for rule in rules])
+        check_level(name, value)
     named = tree.mask(thresholds)
+    wanted = np.array([rule.default for rule in rules])
     if labels is not None:
-        labels = {labels} if isinstance(labels, str) else set(labels)
-        named |= tree.mask(labels - {ALL})
-        wanted = (wanted & tree.with_descendants(tree.mask(labels - {ALL}))) | (ALL in labels)
-    audible = ~tree.with_descendants(tree.mask([muted] if isinstance(muted, str) else muted))
+        chosen = _as_set(labels)
+        listed = tree.mask(chosen - {ALL})
+        named |= listed
+        wanted = np.ones_like(wanted) if ALL in chosen else wanted & tree.with_descendants(listed)
+    audible = ~tree.with_descendants(tree.mask(_as_set(muted)))
     named &= audible
     wanted = (wanted & audible) | named
-    reporting = tree.with_ancestors(wanted)
-    # Sensitivity scales the odds of every threshold, so each stays between 0 and 1.
-    odds = math.sqrt((1 - sensitivity) / sensitivity)
-    return [
-        replace(
-            rule,
-            default=bool(reporting[i]),
-            alone=bool(named[i] or (wanted[i] and rule.alone)),
-            threshold=thresholds.get(label, odds / (odds + 1 / rule.threshold - 1)),
-        )
-        for i, (label, rule) in enumerate(zip(tree.labels, rules, strict=True))
+    starts_alone = named | (wanted & np.array([rule.alone for rule in rules]))
+    roles = list(map(_role, tree.with_ancestors(wanted), starts_alone))
+    levels = [
+        thresholds.get(label, _scale_threshold(rule.threshold, sensitivity))
+        for label, rule in zip(tree.labels, rules, strict=True)
     ]
+    return compile_rules(tree, model.spec.geometry, rules, roles, levels)
+
+
+def check_level(name: str, value: object) -> None:
+    """Raise unless a threshold or a sensitivity lies between 0 and 1."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ConfigError(f"{value!r} is out of range for {name}; use a value between 0 and 1")
+
+
+def _as_set(labels: Iterable[str]) -> set[str]:
+    return {labels} if isinstance(labels, str) else set(labels)
+
+
+def _role(reports: bool, starts_alone: bool) -> Role:
+    if starts_alone:
+        return Role.ON
+    return Role.GROUP if reports else Role.OFF
+
+
+def _scale_threshold(threshold: float, sensitivity: float) -> float:
+    """Scale a threshold's odds by the sensitivity, so that it stays between 0 and 1."""
+    odds = math.sqrt((1 - sensitivity) / sensitivity)
+    return odds / (odds + 1 / threshold - 1)

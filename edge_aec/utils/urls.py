@@ -40,7 +40,10 @@ class Url(NamedTuple):
 
 
 def is_url(text: str) -> bool:
-    """A mistyped one counts, or it would be printed as a file's name."""
+    """Tell whether text is meant as a URL.
+
+    A mistyped one counts, or it would be printed as a file's name.
+    """
     return bool(re.match(r"\s*(\w+://|(rtsp|http)s?:)", text, re.IGNORECASE))
 
 
@@ -49,11 +52,14 @@ def parse(text: str, schemes: tuple[str, ...]) -> Url:
     wrong = ConfigError(f"cannot read the address (not shown, as it may hold a password); {form}")
     if not (found := _PARTS.fullmatch(text.strip())) or found[1].lower() not in schemes:
         raise wrong
-    scheme, login, bare = found[1].lower(), found[2], f"{found[1].lower()}://{found[3]}"
+    scheme = found[1].lower()
+    login = found[2]
+    bare = f"{found[1].lower()}://{found[3]}"
     if login and re.search(r"\?.*=|/.*=", login):
         raise ConfigError("an address has @ after its host; write that @ as %40")
     try:
-        host, port = urlsplit(bare).hostname, urlsplit(bare).port
+        host = urlsplit(bare).hostname
+        port = urlsplit(bare).port
         (host or "").encode("idna")
     except ValueError:
         raise wrong from None
@@ -66,5 +72,5 @@ def parse(text: str, schemes: tuple[str, ...]) -> Url:
 
 
 def scrub(message: str) -> str:
-    """For text that repeats what a user typed."""
+    """Remove what may be a secret from the URLs in a message that repeats what a user typed."""
     return re.sub(r"(\w+://)\S*[@=]\S*", r"\1...", message)

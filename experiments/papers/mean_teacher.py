@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sklearn.metrics import average_precision_score, f1_score
 
+from edge_aec.decoding.rules import Rule
 from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.datasets.readers import read_data
 from edge_aec.lab.evaluation.ground_truth import presence
@@ -12,7 +13,6 @@ from edge_aec.lab.evaluation.run import evaluate
 from edge_aec.lab.exporting.recipe import ExportRecipe
 from edge_aec.lab.exporting.run import float_model
 from edge_aec.lab.training.recipe import read_recipe
-from edge_aec.model.spec import Rule
 from experiments.markdown import table
 from experiments.papers.experiment import RECIPES, Experiment, Job, Metrics, print_cost, spread
 from experiments.papers.soundscapes import synthesize

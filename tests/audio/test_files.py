@@ -24,7 +24,8 @@ def save(path, samples, rate=48_000, channels=2, subtype=None, **options):
     with av.open(str(path), "w", options=options) as file:
         stream = file.add_stream(CODECS[path.suffix[1:]], rate)
         frame = av.AudioFrame.from_ndarray(audio.reshape(1, -1), "flt", "stereo")
-        frame.sample_rate, frame.pts = rate, 0
+        frame.sample_rate = rate
+        frame.pts = 0
         file.mux(stream.encode(frame) + stream.encode(None))
     return path
 

@@ -114,11 +114,11 @@ def test_each_block_completes_a_step_despite_the_resampler(usb):
     usb.plug_in("USB Mic", 1, hiss(1))
     script = """if True:
         import itertools, edge_aec
-        from edge_aec.audio.pcm import Converter
-        converter, heard, waiting = Converter(48_000, 2, 16_000), 0, []
+        from edge_aec.audio.pcm import MonoResampler
+        resampler, heard, waiting = MonoResampler(48_000, 2, 16_000), 0, []
         blocks = (b for b in edge_aec.Microphone("hw:1").blocks(0.16) if len(b.samples))
         for block in itertools.islice(blocks, 8):
-            heard += len(converter.push(block.samples))
+            heard += len(resampler.push(block.samples))
             waiting.append(heard % 2560 / 16_000)
         print(waiting)
     """

@@ -17,7 +17,10 @@ def numbered(first, count):
     st.lists(st.tuples(st.integers(0, 50), st.sampled_from([0, 0, 0, 7]), st.booleans())),
 )
 def test_the_readers_clock_stays_right(capacity, script):
-    ring, written, clock, unread = Ring(capacity, 2), 0, 0, 0
+    ring = Ring(capacity, 2)
+    written = 0
+    clock = 0
+    unread = 0
     for count, lost, then_read in script:
         ring.write(numbered(written + lost, count), lost)
         written += lost + count
@@ -25,12 +28,14 @@ def test_the_readers_clock_stays_right(capacity, script):
         if then_read:
             frames, dropped = ring.read(0)
             np.testing.assert_array_equal(frames, numbered(clock + dropped, min(unread, capacity)))
-            clock, unread = clock + dropped + len(frames), 0
+            clock = clock + dropped + len(frames)
+            unread = 0
             assert clock == written
 
 
 def test_across_threads():
-    ring, clock = Ring(64, 2), 0
+    ring = Ring(64, 2)
+    clock = 0
     writer = threading.Thread(target=lambda: [ring.write(numbered(9 * i, 9)) for i in range(5000)])
     writer.start()
     while clock < 45_000:

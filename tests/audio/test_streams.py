@@ -35,7 +35,8 @@ def recording(alarm, tmp_path):
 
 
 def test_cameras_that_stall_die_and_return(camera, broker, recording, tmp_path):
-    seen, config = Subscriber(broker.start()), tmp_path / "c.toml"
+    seen = Subscriber(broker.start())
+    config = tmp_path / "c.toml"
     config.write_text("".join(f'sources.{x}.input = "{camera.url(x)}"\n' for x in CODECS))
 
     def all_are(audio, alarm, seconds=60):
@@ -98,7 +99,9 @@ def test_an_http_stream_that_ends_has_failed(recording, options, settings):
 
 def test_a_server_that_goes_mute(recording):
     def answer(request):
-        request.reply(200), request.wfile.write(recording.read_bytes()[:200_000]), time.sleep(20)
+        request.reply(200)
+        request.wfile.write(recording.read_bytes()[:200_000])
+        time.sleep(20)
 
     with http_server(answer) as url, pytest.raises(edge_aec.AudioError, match="stalled"):
         edge_aec.detect(url)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from edge_aec.decoding.decoder import Decoder
 from edge_aec.decoding.patterns import PatternMatch
-from edge_aec.model.spec import Rule
+from edge_aec.decoding.rules import Role, Rule, compile_rules
 from edge_aec.ontology import Node, Tree
 from tests.helpers import assert_well_formed
 
@@ -26,11 +26,14 @@ def through_tree(values):
     return np.stack([values[:, below].max(axis=1) for below in TREE.on_path.T], axis=1)
 
 
-def decode(model, values, rules=None, cuts=(), sightings=()):
+def decode(model, values, rules=None, cuts=(), matches=()):
     rules = [(rules or {}).get(label, PLAIN) for label in TREE.labels]
-    decoder, events = Decoder(model.spec, TREE, rules, "test"), []
+    roles = [Role.ON if rule.alone else Role.GROUP for rule in rules]
+    thresholds = [rule.threshold for rule in rules]
+    decoder = Decoder(compile_rules(TREE, model.spec.geometry, rules, roles, thresholds), "test")
+    events = []
     for part in np.split(values.reshape(-1, 2, len(TREE)), sorted(cuts)):
-        events += decoder.push(part, sightings)
+        events += decoder.push(part, matches)
     return events + decoder.finish(len(values) * 1280)
 
 
@@ -100,7 +103,7 @@ def test_pauses_do_not_count_against_a_pulsed_sound(model, pulsed, count):
 
 
 def test_a_pattern_starts_an_event_from_its_first_pulse(model):
-    events = decode(model, scores(40), sightings=[PatternMatch(9, TREE.index("cat"), 1.0)])
+    events = decode(model, scores(40), matches=[PatternMatch(9, TREE.index("cat"), 1.0)])
     assert ends(events) == [("cat", 0.6, 1.52), ("animal", 0.6, 1.52)]
 
 

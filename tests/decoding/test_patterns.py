@@ -5,13 +5,13 @@ from edge_aec.decoding.patterns import T3, T4, Timing
 from edge_aec.lab.evaluation.alarm_trials import trial
 from edge_aec.lab.evaluation.frame_scores import score
 from edge_aec.synthesis import alarms
-from tests.helpers import hear, hiss
+from tests.helpers import detect_samples, hiss
 
 KINDS = [(T3, "smoke_alarm"), (T4, "co_alarm")]
 
 
 def sighted(model, samples):
-    return {model.tree.labels[sighting.node] for sighting in score(model, [samples]).sightings}
+    return {model.tree.labels[match.node] for match in score(model, [samples]).matches}
 
 
 @pytest.mark.parametrize("pitch", [450, 520, 1000, 2000, 3100, 4000])
@@ -23,7 +23,7 @@ def test_the_right_kind_within_two_cycles(model, timing, label, pitch):
 @pytest.mark.parametrize(("timing", "label"), KINDS)
 def test_a_repeating_alarm_is_one_event(timing, label):
     alarm = trial(np.random.default_rng(1), timing, 1000, cycles=10)
-    (end,) = [e for e in hear(alarm.samples) if e.label == label and e.kind == "end"]
+    (end,) = [e for e in detect_samples(alarm.samples) if e.label == label and e.kind == "end"]
     assert end.onset == pytest.approx(alarm.onset, abs=0.3)
     assert end.offset > alarm.deadline - timing.cycle
 

@@ -17,7 +17,7 @@ from tests.helpers import (
     ROOT,
     assert_one_line,
     assert_well_formed,
-    hear,
+    detect_samples,
     hiss,
     json_lines,
     run,
@@ -30,8 +30,8 @@ def examples(sound, seeds=range(3)):
     return [cut_example(f"take {seed}", recording(sound, seed)) for seed in seeds]
 
 
-def heard(model, sound, seed=50):
-    return started(hear(recording(sound, seed), model=model))
+def detected_labels(model, sound, seed=50):
+    return started(detect_samples(recording(sound, seed), model=model))
 
 
 @pytest.fixture(scope="module")
@@ -86,10 +86,10 @@ def test_teach_list_add_and_remove(folder, tmp_path, scene_file, suffix):
 
 def test_taught_events_are_like_any_others(taught):
     samples = np.concatenate([recording(chime(TUNE), seed) for seed in (20, 21)])
-    assert_well_formed(events := hear(samples, model=taught))
+    assert_well_formed(events := detect_samples(samples, model=taught))
     own = [x for x in events if x.label == "washing_machine"]
     assert [(x.path, x.audioset_id) for x in own] == [(("appliance", "washing_machine"), None)] * 4
-    assert "washing_machine" not in heard(taught, chime([1.6 * pitch for pitch in TUNE]))
+    assert "washing_machine" not in detected_labels(taught, chime([1.6 * pitch for pitch in TUNE]))
     detector = Detector(taught)
     cut = [event for part in np.array_split(samples, 77) for event in detector.push(part)]
     assert cut + detector.flush() == events
@@ -113,27 +113,27 @@ def test_a_long_quiet_hum_is_not_taken_for_the_room():
 def test_a_counter_example_parts_two_like_sounds(model):
     neighbour = chime(NEAR_TUNE)
     mine = enrolment.teach(model, "mine", examples(chime(TUNE)))
-    assert "mine" in heard(mine, neighbour)
+    assert "mine" in detected_labels(mine, neighbour)
     mine = enrolment.teach(mine, "mine", (), examples(neighbour, [9]))
-    assert "mine" not in heard(mine, neighbour)
-    assert "mine" in heard(mine, chime(TUNE))
+    assert "mine" not in detected_labels(mine, neighbour)
+    assert "mine" in detected_labels(mine, chime(TUNE))
     with pytest.raises(AudioError, match="would be lost"):
         enrolment.teach(mine, "mine", (), examples(chime(TUNE), [0, 1]))
 
 
 def test_that_was_not_the_doorbell(model, scene):
-    assert "doorbell" in heard(model, chime(OTHER_TUNE))
+    assert "doorbell" in detected_labels(model, chime(OTHER_TUNE))
     wiser = enrolment.teach(model, "Doorbell", (), examples(chime(OTHER_TUNE), [1]))
-    assert not {"doorbell", "door"} & heard(wiser, chime(OTHER_TUNE))
-    assert "doorbell" in started(hear(scene, model=wiser))
+    assert not {"doorbell", "door"} & detected_labels(wiser, chime(OTHER_TUNE))
+    assert "doorbell" in started(detect_samples(scene, model=wiser))
 
 
 def test_ones_own_background_raises_the_threshold(model):
     near = recording(chime(NEAR_TUNE), 7)
     arguments = model, "mine", examples(chime(TUNE))
-    assert "mine" in started(hear(near, model=enrolment.teach(*arguments)))
+    assert "mine" in started(detect_samples(near, model=enrolment.teach(*arguments)))
     mine = enrolment.teach(*arguments, recorded=background.embed(model, [near]))
-    assert "mine" not in started(hear(near, model=mine))
+    assert "mine" not in started(detect_samples(near, model=mine))
     with pytest.raises(AudioError, match="in the background too"):
         enrolment.teach(*arguments, recorded=background.embed(model, [recording(chime(TUNE), 8)]))
 
@@ -158,9 +158,9 @@ def test_format_1_opens_and_is_taught_again_without_its_files(model, tmp_path):
     body = msgspec.msgpack.encode({"format": 1, "background": statistics, "sounds": [sound]})
     footer = struct.pack("<II", len(model.content), zlib.crc32(body)) + b"edge-aec lessons"
     (tmp_path / "old.tflite").write_bytes(model.content + bytes(7) + body + footer)
-    assert "mine" not in heard(Model.load(tmp_path / "old.tflite"), chime(TUNE))
+    assert "mine" not in detected_labels(Model.load(tmp_path / "old.tflite"), chime(TUNE))
     assert run("teach", "--again", "old.tflite", "--out", "new.onnx", cwd=tmp_path).returncode == 0
-    assert {"door", "mine"} <= heard(Model.load(tmp_path / "new.onnx"), chime(TUNE))
+    assert {"door", "mine"} <= detected_labels(Model.load(tmp_path / "new.onnx"), chime(TUNE))
 
 
 def test_another_network_needs_its_own_background(model, scene, monkeypatch):
@@ -168,15 +168,15 @@ def test_another_network_needs_its_own_background(model, scene, monkeypatch):
     with pytest.raises(ConfigError, match="--background"):
         enrolment.teach(model, "mine", examples(warble()))
     recorded = background.embed(model, [scene * 0.9**n + hiss(20, 1e-4 * n) for n in range(31)])
-    assert "mine" in heard(
+    assert "mine" in detected_labels(
         enrolment.teach(model, "mine", examples(warble()), recorded=recorded), warble()
     )
 
 
-def test_damaged_and_newer_lessons_are_refused(taught):
+def test_damaged_and_newer_taught_sounds_are_refused(taught):
     content = bytearray(taught.content)
     content[-500] ^= 1
-    newer = attach(taught.exported, msgspec.structs.replace(taught.taught.lessons, format=2))
+    newer = attach(taught.exported, msgspec.structs.replace(taught.custom_scorer.classes, format=2))
     for bad, words in (content, "damaged"), (taught.content[:-9], "damaged"), (newer, "upgrade"):
         with pytest.raises(ModelError, match=words):
             Model.from_bytes(bytes(bad))

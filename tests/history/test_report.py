@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_aec.history import database, records
-from edge_aec.history.report import read_diary
+from edge_aec.history.report import read_report
 from tests.helpers import ROOT, assert_one_line, run
 
 
@@ -75,17 +75,19 @@ def test_the_night_the_clocks_go_back(autumn):
     st.dictionaries(st.integers(0, 4 * 1440 - 200), st.integers(0, 200), max_size=12),
 )
 def test_any_zone_agrees_with_counting_minute_by_minute(tmp_path_factory, zone, day, events):
-    first, zone = at(f"{day}T00:00Z"), ZoneInfo(zone)
+    first = at(f"{day}T00:00Z")
+    zone = ZoneInfo(zone)
     with closing(database.open_to_write(tmp_path_factory.mktemp("h") / "h.db")) as connection:
         span = first, first + 4 * 86_400_000, ["bark"]
         fill(connection, [(first + 60_000 * x, 60_000 * y) for x, y in events.items()], [span])
-        (chapter,) = read_diary(connection, zone, (None, None), ["bark"], None, 0).chapters
+        (chapter,) = read_report(connection, zone, (None, None), ["bark"], None, 0).sections
 
     def date(minute):
         return datetime.fromtimestamp(first / 1000 + 60 * minute, zone).date()
 
     heard = Counter(map(date, {m for x, y in events.items() for m in range(x, x + y)}))
-    listened, counts = Counter(map(date, range(4 * 1440))), Counter(map(date, events))
+    listened = Counter(map(date, range(4 * 1440)))
+    counts = Counter(map(date, events))
     days = [date(0) + timedelta(n) for n in range(len(listened))]
     assert chapter.days.events.tolist() == [counts[x] for x in days]
     assert (chapter.days.heard // 60_000).tolist() == [heard[x] for x in days]

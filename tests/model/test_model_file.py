@@ -9,7 +9,8 @@ from edge_aec.model.model import BUNDLED
 from edge_aec.model.spec import write_checksum
 from tests.helpers import assert_one_line, run
 
-CONTENT, TFLITE = BUNDLED["onnx"].read_bytes(), BUNDLED["tflite"].read_bytes()
+CONTENT = BUNDLED["onnx"].read_bytes()
+TFLITE = BUNDLED["tflite"].read_bytes()
 
 
 def with_description(**changes):
@@ -24,7 +25,7 @@ def test_the_bundled_model_is_small_int8_and_credited(model):
     check_int8(onnx.load_from_string(CONTENT))
     assert model.spec.licence == "CC BY-NC-SA 4.0"
     assert "CC BY-SA 4.0" in model.spec.tree_credit
-    assert (model.spec.step, model.spec.frame) == (2560, 1280)
+    assert (model.spec.geometry.step, model.spec.geometry.frame) == (2560, 1280)
 
 
 BAD = {

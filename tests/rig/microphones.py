@@ -11,7 +11,8 @@ import soxr
 
 
 def build_plugin(folder):
-    source, plugin = Path(__file__).with_name("usb_mic.c"), folder / "usb_mic.so"
+    source = Path(__file__).with_name("usb_mic.c")
+    plugin = folder / "usb_mic.so"
     subprocess.run(
         ["gcc", "-shared", "-fPIC", "-DPIC", source, "-o", plugin, "-lasound"], check=True
     )
@@ -22,7 +23,8 @@ class UsbMicrophones:
     """48 kHz cards, by default stereo. The sound is on the last channel alone."""
 
     def __init__(self, plugin, folder):
-        self._folder, self._config = folder, folder / "alsa.conf"
+        self._folder = folder
+        self._config = folder / "alsa.conf"
         # PortAudio aborts if there is no default.
         self._config.write_text(f'pcm_type.usb_mic.lib "{plugin}"\npcm.default {{ type null }}\n')
         self.env = os.environ | {"ALSA_CONFIG_PATH": str(self._config)}

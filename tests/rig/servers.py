@@ -31,7 +31,8 @@ class Server:
     process = None
 
     def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+        self.folder = folder
+        self.port = free_port()
 
     def start(self):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -68,7 +69,9 @@ class Subscriber:
     """Hears every topic."""
 
     def __init__(self, broker):
-        self.messages, self.latest, subscribed = [], {}, threading.Event()
+        self.messages = []
+        self.latest = {}
+        subscribed = threading.Event()
         self.client = paho.Client(paho.CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
         self.client.on_message = self._note
         self.client.on_subscribe = lambda *_: subscribed.set()
@@ -134,8 +137,11 @@ class HomeAssistant:
     """Its Core with the MQTT integration, and the automations in `folder`."""
 
     def __init__(self, folder, broker):
-        self._folder, self._broker, self.process = folder, broker, None
-        self._python, self.log = installed("home-assistant/bin/python"), folder / "log.txt"
+        self._folder = folder
+        self._broker = broker
+        self.process = None
+        self._python = installed("home-assistant/bin/python")
+        self.log = folder / "log.txt"
 
     def start(self):
         script = Path(__file__).with_name("home_assistant.py")

@@ -11,12 +11,14 @@ from tests.helpers import ROOT, listening, until
 from tests.rig.microphones import pulse_server
 from tests.rig.servers import HomeAssistant
 
-BARK, PROBLEM = "binary_sensor.hall_bark", "binary_sensor.hall_microphone_problem"
+BARK = "binary_sensor.hall_bark"
+PROBLEM = "binary_sensor.hall_microphone_problem"
 
 
 @pytest.fixture
 def home(tmp_path, broker):
-    folder, light = tmp_path / "home", {"entity_id": "light.hall"}
+    folder = tmp_path / "home"
+    light = {"entity_id": "light.hall"}
     shutil.copytree(
         ROOT / "firmware_configs/home-assistant/blueprints", folder / "blueprints/automation"
     )

@@ -53,18 +53,22 @@ def test_a_microphone_through_every_fault(usb, broker, alarm, tmp_path):
         assert seen.latest[TOPIC("hall", "sound/alarm")] == "OFF"
 
     with listening(*configure(tmp_path, broker, sources), env=usb.env) as daemon:
-        daemon.logs("missing"), is_lost("missing")
+        daemon.logs("missing")
+        is_lost("missing")
         seen.wait(TOPIC("other", "audio"), "online")
         (other,) = until(lambda: len(found := children(daemon.process)) == 1 and found)
         audio = usb.plug_in("USB Mic", 1, alarm)
         is_heard()
 
         (stall := audio.with_suffix(".raw.stall")).touch()
-        is_lost("stalled"), stall.unlink(), is_heard()
+        is_lost("stalled")
+        stall.unlink()
+        is_heard()
 
         (capture,) = set(children(daemon.process)) - {other}
         os.kill(capture, signal.SIGSTOP)  # as if a PortAudio call held the whole process
-        is_lost("hangs"), is_heard()
+        is_lost("hangs")
+        is_heard()
 
         usb.unplug(audio)
         is_lost("stalled")
@@ -89,10 +93,8 @@ def test_a_busy_microphone_is_taken_when_it_is_free_and_freed_by_a_kill(usb, ala
 
 
 def test_a_stalled_sound_server_is_used_again(broker, tmp_path):
-    seen, flags = (
-        Subscriber(broker.start()),
-        configure(tmp_path, broker, '[sources.a]\ndevice = "mic"'),
-    )
+    seen = Subscriber(broker.start())
+    flags = configure(tmp_path, broker, '[sources.a]\ndevice = "mic"')
     with pulse_server(tmp_path) as (server, env), listening(*flags, env=env) as daemon:
         for number, state in (signal.SIGSTOP, "online"), (signal.SIGCONT, "offline"), (0, "online"):
             seen.wait(TOPIC("a", "audio"), state)
@@ -133,13 +135,15 @@ def test_the_same_sound_after_a_stall_is_not_called_repeating(model, alarm, monk
                 problems.append(worker.status.problem)
 
     with build_daemon(Config(), model, Sink("unread"), PlayedTwice()) as daemon:
-        (worker,) = daemon.ears
+        (worker,) = daemon.workers
         worker.run(threading.Event(), None, True)
     assert problems == [*[None] * 4, "no audio arrives; check what feeds it", *[None] * 4]
 
 
 def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
-    posted, answers, release = [], iter([500, 503]), threading.Event()
+    posted = []
+    answers = iter([500, 503])
+    release = threading.Event()
 
     def answer(request):
         body = request.rfile.read(int(request.headers["Content-Length"]))
@@ -159,7 +163,8 @@ def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
             url.replace("//", "//u:s3cret@") + "/t0ken",
         )
         with listening(*STDIN, *hooks) as daemon:
-            daemon.feed(scene), daemon.feed(hiss(10))
+            daemon.feed(scene)
+            daemon.feed(hiss(10))
             daemon.wait("end", "alarm")
             until(lambda: posted == daemon.out.json())
             release.set()
@@ -170,13 +175,15 @@ def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
 
 
 def test_an_unread_stdout_holds_nothing_up(broker, scene):
-    seen, (unread, pipe) = Subscriber(broker.start()), os.pipe()
+    seen = Subscriber(broker.start())
+    (unread, pipe) = os.pipe()
     os.write(pipe, bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))
     flags = "listen", *STDIN, "--mqtt", broker.url, "--name", "Home"
     with running(*flags, stdout=pipe, stdin=subprocess.PIPE) as process:
         process.stdin.buffer.write((scene * 32767).astype("<i2").tobytes())
         until(lambda: "ON" in seen.said(TOPIC("main", "sound/smoke_alarm")))
-    os.close(unread), os.close(pipe)
+    os.close(unread)
+    os.close(pipe)
 
 
 def test_systemd_is_told(tmp_path):
@@ -191,18 +198,22 @@ def test_systemd_is_told(tmp_path):
 
 
 @given(st.lists(st.sampled_from(["alarm", "bark", "cat", "take", "take"]), max_size=200))
-def test_a_full_backlog_drops_only_whole_events_and_alarms_last(moves):
-    queue, opened, taken, alarms = event_queue.EventQueue(), {}, [], 0
+def test_a_full_queue_drops_only_whole_events_and_alarms_last(moves):
+    queue = event_queue.EventQueue()
+    opened = {}
+    taken = []
+    alarms = 0
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(event_queue, "LIMIT", 6)
         for number, move in enumerate([*moves, "last"], 1):
             if move == "take":
                 taken += filter(None, [queue.take()])
-            for label in [*opened] if move == "last" else [move] * (move != "take"):
+            for label in [*opened] if move == "last" else [] if move == "take" else [move]:
                 kind = "end" if label in opened else "start"
                 own = opened.pop(label) if kind == "end" else opened.setdefault(label, number)
                 queue.add([Event(kind, label, None, (label,), 1, 0, None, 0, "a", own)])
-                alarms += label == "alarm"
+                if label == "alarm":
+                    alarms += 1
             assert len(queue) <= 6
     taken += queue.take_all()
     for number in {event.id for event in taken}:
@@ -214,7 +225,8 @@ def test_a_stalled_consumer_costs_no_memory_and_no_time_stamp(model, scene, monk
     """bench/soak.py does this for a week."""
 
     class Loop:
-        name, live = "loop", True
+        name = "loop"
+        live = True
 
         def blocks(self, _seconds):
             yield from [Block(scene[:, None], 16_000)] * 40
@@ -223,8 +235,8 @@ def test_a_stalled_consumer_costs_no_memory_and_no_time_stamp(model, scene, monk
     monkeypatch.setattr("edge_aec.service.source_worker.SignalMonitor.stuck", False)
     stalled = Sink("stalled")  # its thread is never started
     with build_daemon(Config(), model, stalled, Loop()) as daemon:
-        daemon.ears[0].run(threading.Event(), None, True)
-    assert stalled.backlog.dropped > 100
-    kept = stalled.backlog.take_all()
+        daemon.workers[0].run(threading.Event(), None, True)
+    assert stalled.queue.dropped > 100
+    kept = stalled.queue.take_all()
     assert (len(kept), {x.path[0] for x in kept}) == (30, {"alarm"})
     assert kept[-1].emitted_at == 800

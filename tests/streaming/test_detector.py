@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from edge_aec import AudioError, ConfigError, Detector
 from edge_aec.lab.evaluation.frame_scores import score
-from tests.helpers import assert_well_formed, hear, hiss, started
+from tests.helpers import assert_well_formed, detect_samples, hiss, started
 
 DEMO = {"doorbell", "knock", "telephone", "smoke_alarm"}
 
 
 def test_the_demo_scene(scene):
-    events = hear(scene)
+    events = detect_samples(scene)
     assert_well_formed(events)
     assert started(events) == DEMO | {"door", "alarm"}
     onsets = {event.label: event.onset for event in events if event.label in DEMO}
@@ -30,11 +30,13 @@ def test_the_demo_scene(scene):
 def test_any_cutting_gives_identical_events(scene, rate, cuts):
     mono = (soxr.resample(scene, 16_000, rate) * 32767).astype("<i2")
     stereo = np.stack([mono, mono // 2], axis=1)
-    data, detector, events = stereo.tobytes(), Detector(None, rate, 2), []
+    data = stereo.tobytes()
+    detector = Detector(None, rate, 2)
+    events = []
     edges = [0, *sorted(int(cut * len(data)) for cut in cuts), len(data)]
     for start, end in pairwise(edges):
         events += detector.push(data[start:end])  # even in the middle of a sample
-    assert events + detector.flush() == hear(stereo, rate) != []
+    assert events + detector.flush() == detect_samples(stereo, rate) != []
 
 
 @settings(max_examples=10)
@@ -59,11 +61,11 @@ def test_no_child_exceeds_its_parent(model, scene):
 @pytest.mark.parametrize("level", [0, 1e-4, 1e-2])
 @pytest.mark.parametrize("offset", [0, 0.3])
 def test_silence_and_hiss_have_no_label(level, offset):
-    assert hear(hiss(60, level) + np.float32(offset)) == []
+    assert detect_samples(hiss(60, level) + np.float32(offset)) == []
 
 
 def test_no_drift_after_twenty_minutes(scene):
-    events = hear(np.concatenate([*[hiss(60)] * 20, scene]))
+    events = detect_samples(np.concatenate([*[hiss(60)] * 20, scene]))
     assert started(events) >= DEMO
     assert min(event.onset for event in events) > 1200
 
@@ -88,7 +90,7 @@ def test_tags_follow_the_sound(alarm):
 
 
 def test_events_are_frozen_and_know_their_ancestors(alarm):
-    event = next(event for event in hear(alarm) if event.label == "smoke_alarm")
+    event = next(event for event in detect_samples(alarm) if event.label == "smoke_alarm")
     assert event.is_a("alarm")
     assert not event.is_a("door")
     with pytest.raises(dataclasses.FrozenInstanceError):
@@ -97,15 +99,18 @@ def test_events_are_frozen_and_know_their_ancestors(alarm):
 
 def test_threads_can_share_a_model(scene):
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(hear, [scene] * 4)) == [hear(scene)] * 4
+        assert list(pool.map(detect_samples, [scene] * 4)) == [detect_samples(scene)] * 4
 
 
 def test_choosing_sounds(scene):
-    assert started(hear(scene, labels=["knock"])) == {"door", "knock"}
-    assert started(hear(scene, labels=["door"])) == {"door", "knock", "doorbell"}
-    assert started(hear(scene, labels=["all"])) > started(hear(scene))
-    assert "knock" not in started(hear(scene, thresholds={"knock": 0.99999}))
-    assert started(hear(scene, sensitivity=1e-9)) == {"alarm", "smoke_alarm"}  # by its pattern
+    assert started(detect_samples(scene, labels=["knock"])) == {"door", "knock"}
+    assert started(detect_samples(scene, labels=["door"])) == {"door", "knock", "doorbell"}
+    assert started(detect_samples(scene, labels=["all"])) > started(detect_samples(scene))
+    assert "knock" not in started(detect_samples(scene, thresholds={"knock": 0.99999}))
+    assert started(detect_samples(scene, sensitivity=1e-9)) == {
+        "alarm",
+        "smoke_alarm",
+    }  # by its pattern
 
 
 @pytest.mark.parametrize(
@@ -117,7 +122,7 @@ def test_bad_samples_are_refused_and_harm_nothing(alarm, samples):
     events = detector.push(alarm[:20_000])
     with pytest.raises(AudioError):
         detector.push(samples)
-    assert events + detector.push(alarm[20_000:]) + detector.flush() == hear(alarm)
+    assert events + detector.push(alarm[20_000:]) + detector.flush() == detect_samples(alarm)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from edge_aec.audio.source import read_all
 from edge_aec.lab.datasets.manifest import read_manifest
 from edge_aec.lab.evaluation.clip_scores import frame_peaks
 from edge_aec.lab.evaluation.home_classes import average_precisions, read_classes
-from tests.helpers import hear, started
+from tests.helpers import detect_samples, started
 
 CHANGES = {
     "as recorded": lambda x: x,
@@ -24,7 +24,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_barks_are_heard(barks, change):
     samples = CHANGES[change](soxr.resample(barks, 16_000, 48_000))
-    assert started(hear(samples, 48_000)) == {"animal", "dog", "bark"}
+    assert started(detect_samples(samples, 48_000)) == {"animal", "dog", "bark"}
 
 
 def test_field_map_in_clips_and_as_one_stream(corpus, model):

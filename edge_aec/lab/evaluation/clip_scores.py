@@ -20,6 +20,6 @@ def frame_peaks(model: Model, recordings: Sequence[Floats]) -> Floats:
     edges = np.cumsum([0, *(len(recordings[i]) for i in order)])
     peaks = np.empty((len(recordings), frames.shape[1]), np.float32)
     for i, start, end in zip(order, edges, edges[1:], strict=False):
-        first = -(-start // model.spec.frame)  # whole frames only
-        peaks[i] = frames[first : max(first + 1, end // model.spec.frame)].max(axis=0)
+        first = -(-start // model.spec.geometry.frame)  # whole frames only
+        peaks[i] = frames[first : max(first + 1, end // model.spec.geometry.frame)].max(axis=0)
     return peaks

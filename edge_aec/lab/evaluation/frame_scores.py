@@ -1,41 +1,47 @@
 """Scores recordings once, so that they can be decoded many times."""
 
-from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from edge_aec.audio.source import read_parts
+from edge_aec.audio.source import Block, read_parts
 from edge_aec.decoding.decoder import Decoder
 from edge_aec.decoding.patterns import PatternMatch
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.lab.datasets.clip import PART_SAMPLES, Clip, Segment, check_length
 from edge_aec.lab.evaluation.detections import Detection, pair_events
 from edge_aec.model.model import Model
-from edge_aec.streaming.scorer import Scorer
+from edge_aec.streaming.scorer import score_recording
 
 
 class FrameScores(NamedTuple):
     fine: Floats
     coarse: Floats
-    sightings: list[PatternMatch]
+    matches: list[PatternMatch]
     samples: int
 
 
 def score(model: Model, recordings: Iterable[Floats]) -> FrameScores:
     """Score 16 kHz recordings, played as one unbroken stream."""
-    scorer = Scorer(model, SAMPLE_RATE)
-    parts = [scores for samples in recordings for scores in scorer.push(samples)]
-    fine, coarse, _, sightings, *_ = zip(*parts, *scorer.flush(), strict=True)
-    placed = [
-        sighting._replace(step=first + sighting.step)
-        for first, batch in zip(accumulate(map(len, fine), initial=0), sightings, strict=False)
-        for sighting in batch
-    ]
-    return FrameScores(
-        np.concatenate(fine), np.concatenate(coarse), placed, scorer.converter.frames
-    )
+    samples = 0
+
+    def blocks() -> Iterator[Block]:
+        nonlocal samples
+        for recording in recordings:
+            samples += len(recording)
+            yield Block(recording[:, None], SAMPLE_RATE)
+
+    fine = []
+    coarse = []
+    matches = []
+    steps = 0
+    for scores in score_recording(model, blocks()):
+        fine.append(scores.fine)
+        coarse.append(scores.coarse)
+        matches += [match._replace(step=steps + match.step) for match in scores.matches]
+        steps += len(scores.fine)
+    return FrameScores(np.concatenate(fine), np.concatenate(coarse), matches, samples)
 
 
 def score_clip(model: Model, clip: Clip) -> FrameScores:
@@ -52,7 +58,7 @@ def decode(decoder: Decoder, clips: Sequence[FrameScores]) -> list[list[Detectio
     for clip in clips:
         end = start + clip.samples
         decoder.restart(start)
-        events = decoder.push(clip.fine, clip.sightings, end) + decoder.finish(end)
+        events = decoder.push(clip.fine, clip.matches, end) + decoder.finish(end)
         detections.append(pair_events(events, start / SAMPLE_RATE))
         start = end
     return detections

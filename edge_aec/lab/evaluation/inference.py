@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.decoding.decoder import Decoder
+from edge_aec.decoding.rules import RuleSet
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.evaluation.detections import Detection
 from edge_aec.lab.evaluation.frame_scores import decode, score_clip
 from edge_aec.model.model import Model
-from edge_aec.model.spec import Rule
 from edge_aec.streaming.tagging import peak
 
 
@@ -24,15 +24,13 @@ class ClipPrediction(NamedTuple):
     detections: list[Detection]
 
 
-def predict_clip(
-    model: Model, rules: Sequence[Rule], sounds: Sequence[str], clip: Clip
-) -> ClipPrediction:
+def predict_clip(model: Model, rules: RuleSet, sounds: Sequence[str], clip: Clip) -> ClipPrediction:
     """Score and decode one clip from an empty state, as `detect` does with a file."""
     spec = model.spec
     columns = [model.tree.index(label) for label in sounds]
     scores = score_clip(model, clip)
-    (detections,) = decode(Decoder(spec, model.tree, rules, ""), [scores])
-    frame_count = 0 if clip.events is None else -(-scores.samples // spec.frame)
+    (detections,) = decode(Decoder(rules), [scores])
+    frame_count = 0 if clip.events is None else -(-scores.samples // spec.geometry.frame)
     frames = scores.fine.reshape(-1, len(model.tree))[spec.delay_frames :][:frame_count, columns]
     return ClipPrediction(
         clip=clip,

@@ -80,5 +80,5 @@ def evaluate(model: Model, clips: Sequence[Clip], selection: Selection) -> Evalu
         raise AudioError(
             f"none of the {len(clips)} clips can be read, the first being {skipped[0]}"
         )
-    frame_seconds = model.spec.frame / SAMPLE_RATE
+    frame_seconds = model.spec.geometry.frame / SAMPLE_RATE
     return Evaluation(measure(predictions, tree, sounds, frame_seconds, skipped), predictions, tree)

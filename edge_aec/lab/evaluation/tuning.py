@@ -7,12 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_aec.decoding.decoder import Decoder
+from edge_aec.decoding.rules import Role, Rule, compile_rules
 from edge_aec.features import SAMPLE_RATE
 from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.evaluation.false_events import can_be_false, false_events
 from edge_aec.lab.evaluation.frame_scores import FrameScores, decode
 from edge_aec.model.model import Model
-from edge_aec.model.spec import Rule
 from edge_aec.ontology import Tree
 from edge_aec.utils.toml import Settings
 
@@ -51,14 +51,15 @@ def tune(
 
     # As roots, the sounds cannot start one another, so one pass tries a threshold for each.
     flat_tree = Tree([replace(node, parent=None) for node in tree.nodes])
+    roles = [Role.ON if label in budgets else Role.OFF for label in tree.labels]
     # No threshold governs an alarm pattern.
-    without_patterns = [own._replace(sightings=[]) for own in scores]
+    without_patterns = [own._replace(matches=[]) for own in scores]
 
     def within_budget(thresholds: np.ndarray) -> np.ndarray:
-        trial = [replace(rule, default=False) for rule in rules]
-        for node, threshold in zip(nodes, thresholds.tolist(), strict=True):
-            trial[node] = replace(rules[node], default=True, alone=True, threshold=threshold)
-        decoded = decode(Decoder(model.spec, flat_tree, trial, ""), without_patterns)
+        trial = np.ones(len(tree))
+        trial[nodes] = thresholds
+        compiled = compile_rules(flat_tree, model.spec.geometry, rules, roles, trial.tolist())
+        decoded = decode(Decoder(compiled), without_patterns)
         counts = Counter(
             event.label
             for clip, detections in zip(clips, decoded, strict=True)

@@ -18,7 +18,7 @@ def check_parity(network: Network, model: Model, features: Floats, limit: Parity
 
     It takes the larger error of the stream's two halves, so that drift is not averaged away.
     """
-    stream = model.graph.stream()
+    stream = model.network.new_session()
     state = network.initial_state(1)
     found = []
     for half in np.array_split(features, 2):

@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from edge_aec.decoding.rules import Rule
 from edge_aec.lab.evaluation.tuning import Budget
-from edge_aec.model.spec import Rule
 from edge_aec.ontology import Tree
 from edge_aec.utils.toml import Settings
 

@@ -8,6 +8,7 @@ import msgspec
 import onnx
 from msgspec.structs import replace
 
+from edge_aec.decoding.rules import Rule
 from edge_aec.errors import AudioError, ConfigError
 from edge_aec.features import Floats
 from edge_aec.lab.datasets.labels import LabelMap
@@ -27,7 +28,7 @@ from edge_aec.lab.exporting.tflite.quantize import quantize as quantize_tflite
 from edge_aec.lab.exporting.tflite.translate import translate
 from edge_aec.lab.nn.checkpoint import Checkpoint
 from edge_aec.model.model import Model
-from edge_aec.model.spec import METADATA_KEY, ModelSpec, Rule, write_checksum
+from edge_aec.model.spec import METADATA_KEY, ModelSpec, write_checksum
 from edge_aec.utils.files import write_whole
 from edge_aec.utils.toml import read_toml
 

@@ -29,23 +29,25 @@ class FaultLog:
 
 class Sink:
     def __init__(self, name: str) -> None:
-        self.name, self.backlog, self.closing = name, EventQueue(), threading.Event()
-        self.complaints = FaultLog()
+        self.name = name
+        self.queue = EventQueue()
+        self.closing = threading.Event()
+        self.fault_log = FaultLog()
         self.thread = threading.Thread(target=self.run, name=f"edge-aec {name}", daemon=True)
 
     def run(self) -> None:
-        while not self.closing.is_set() or self.backlog:
-            self.backlog.wait(None)
-            if events := self.backlog.take_all():
+        while not self.closing.is_set() or self.queue:
+            self.queue.wait(None)
+            if events := self.queue.take_all():
                 self.deliver(events)
 
     def deliver(self, events: list[Event]) -> None:
         raise NotImplementedError
 
     def close(self) -> None:
-        """Asks it to deliver what it holds, and then to end its thread."""
+        """Ask it to deliver what it holds, and then to end its thread."""
         self.closing.set()
-        self.backlog.wake()
+        self.queue.wake()
 
 
 class StdoutSink(Sink):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edge_aec.events import Event
 from edge_aec.history.records import Entry, Key
-from edge_aec.service.source_worker import SourceWorker
+from edge_aec.service.source_status import SourceView
 
 
 class PairedEvent(NamedTuple):
@@ -16,11 +16,9 @@ class PairedEvent(NamedTuple):
 
 
 class EventPairer:
-    def __init__(self, ears: Sequence[SourceWorker]) -> None:
-        self.ears, self._open = (
-            {ear.name: ear for ear in ears},
-            dict[tuple[str, int], PairedEvent](),
-        )
+    def __init__(self, sources: Sequence[SourceView]) -> None:
+        self.sources = {source.name: source for source in sources}
+        self._open = dict[tuple[str, int], PairedEvent]()
 
     def take(self, events: Iterable[Event]) -> list[PairedEvent]:
         found = []
@@ -35,19 +33,18 @@ class EventPairer:
                 found.append(PairedEvent(entry, event.onset, True))
         return found
 
-    def still_heard(self) -> list[PairedEvent]:
-        """With their lengths so far."""
-        return [
-            x._replace(
-                entry=x.entry._replace(length=_ms(max(0, self.ears[source].seconds - x.onset)))
-            )
-            for (source, _), x in self._open.items()
-        ]
+    def open_events(self) -> list[PairedEvent]:
+        """Return the events that have not ended, with their lengths so far."""
+        found = []
+        for (name, _), paired in self._open.items():
+            length = _ms(max(0, self.sources[name].seconds - paired.onset))
+            found.append(paired._replace(entry=paired.entry._replace(length=length)))
+        return found
 
     def _start(self, event: Event) -> PairedEvent:
         began = datetime.fromisoformat(event.time) if event.time else datetime.now()
         key = Key(event.source, event.label, _ms(began.timestamp()))
-        name = self.ears[event.source].tuning.model.tree.describe(event.path)
+        name = self.sources[event.source].model.tree.describe(event.path)
         parent = event.path[-2] if len(event.path) > 1 else None
         entry = Entry(key, parent, name, _ms(event.emitted_at - event.onset), event.score)
         return PairedEvent(entry, event.onset, False)

@@ -11,7 +11,7 @@ ALARM = "alarm"
 
 
 class EventQueue:
-    """Adding never waits. When full it forgets its oldest whole event, and alarms last.
+    """A queue that never blocks. When full it drops its oldest whole event, and alarms last.
 
     An end whose start has been taken is never dropped; there are at most as many as open events.
     """
@@ -20,9 +20,11 @@ class EventQueue:
         self.dropped = 0
         self._lines = OrderedDict[int, Event]()
         self._starts: dict[tuple[str, int], int] = {}  # the places of those that have no end yet
-        # The place of each end, by that of its start: of other sounds, then of alarms.
-        self._whole = OrderedDict[int, int](), OrderedDict[int, int]()
-        self._count, self._woken = 0, False
+        # For each whole event in the queue: the place of its end, by that of its start.
+        self._whole_alarms = OrderedDict[int, int]()
+        self._whole_others = OrderedDict[int, int]()
+        self._count = 0
+        self._woken = False
         self._changed = threading.Condition()
 
     def __len__(self) -> int:
@@ -36,12 +38,15 @@ class EventQueue:
                 if event.kind == "start":
                     self._starts[event.source, event.id] = self._count
                 elif start := self._starts.pop((event.source, event.id), None):
-                    self._whole[event.is_a(ALARM)][start] = self._count
-            while len(self._lines) > LIMIT and any(self._whole):
-                for place in (self._whole[0] or self._whole[1]).popitem(last=False):
+                    self._whole_like(event)[start] = self._count
+            while len(self._lines) > LIMIT and (self._whole_others or self._whole_alarms):
+                for place in (self._whole_others or self._whole_alarms).popitem(last=False):
                     del self._lines[place]
                 self.dropped += 1
             self._changed.notify()
+
+    def _whole_like(self, event: Event) -> OrderedDict[int, int]:
+        return self._whole_alarms if event.is_a(ALARM) else self._whole_others
 
     def take(self) -> Event | None:
         with self._changed:
@@ -49,7 +54,7 @@ class EventQueue:
                 return None
             place, event = self._lines.popitem(last=False)
             self._starts.pop((event.source, event.id), None)
-            self._whole[event.is_a(ALARM)].pop(place, None)
+            self._whole_like(event).pop(place, None)
             return event
 
     def take_all(self) -> list[Event]:
@@ -62,7 +67,7 @@ class EventQueue:
             self._changed.notify()
 
     def wait(self, seconds: float | None, for_events: bool = True) -> None:
-        """Until it holds an event or is woken."""
+        """Wait until it holds an event or is woken."""
         with self._changed:
             self._changed.wait_for(lambda: self._woken or (for_events and self._lines), seconds)
             self._woken = False

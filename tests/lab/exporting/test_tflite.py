@@ -63,8 +63,8 @@ def test_both_bundled_files_describe_one_model(model):
 @pytest.mark.parametrize("backend", BUNDLED)
 def test_int8_follows_float_without_drift(model, scene, backend):
     features = steps(model, np.tile(scene, 15))
-    wanted = float_model(BUNDLED_WEIGHTS).graph.stream(True)(features)
-    got = Model.load(backend=backend).graph.stream(True)(features)
+    wanted = float_model(BUNDLED_WEIGHTS).network.new_session(True)(features)
+    got = Model.load(backend=backend).network.new_session(True)(features)
     for part in slice(375), slice(-375, None):
         assert error(wanted.fine[part], got.fine[part]) < 0.02
     assert np.corrcoef(wanted.embedding.ravel(), got.embedding.ravel())[0, 1] > 0.99
@@ -73,7 +73,7 @@ def test_int8_follows_float_without_drift(model, scene, backend):
 def test_it_runs_on_tflite_micro(model, scene):
     features = steps(model, scene)
     fine = on_micro(model.content, features, model.spec.state_shapes[0])
-    assert error(model.graph.stream()(features).fine, fine) < 0.02
+    assert error(model.network.new_session()(features).fine, fine) < 0.02
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +143,7 @@ def test_any_network_translates(model, scene, paper):
     out = network.eval()(whole, network.initial_state(1))
     graph = translate(trace(network, 64))
     spec = msgspec.structs.replace(model.spec, state_shapes=(graph.inputs[1].shape,))
-    got = tflite_backend.TfliteBackend(write(graph), spec).stream(True)(features)
+    got = tflite_backend.TfliteBackend(write(graph), spec).new_session(True)(features)
     for wanted, found in zip((out.fine.exp(), out.coarse.exp(), out.embedding), got, strict=False):
         np.testing.assert_allclose(found.ravel(), wanted.ravel(), atol=1e-4)
     fine = on_micro(write(quantize(graph, features)), features, *spec.state_shapes, 1 << 20)

@@ -68,7 +68,12 @@ def test_the_papers_two_branch_network_exports(corpus, cache, tmp_path):
     train(RECIPES / "desed.toml", [corpus], tmp_path, cache_dir=cache, max_steps=2)
     export(tmp_path, [tmp_path / "m.onnx", tmp_path / "m.tflite"])
     model = Model.load(tmp_path / "m.onnx")
-    assert (model.spec.step, model.spec.frame, len(model.tree)) == (5120, 1280, 10)
+    geometry = model.spec.geometry
+    assert (geometry.step, geometry.frame, len(model.tree)) == (
+        5120,
+        1280,
+        10,
+    )
 
 
 def test_extends_and_set(tmp_path):

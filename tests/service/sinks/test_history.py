@@ -41,10 +41,8 @@ def test_events_and_only_the_chosen_clips(state, scene):
     assert sorted(rows(path, EVENTS)) == sorted(wanted)
     assert path.stat().st_mode & 0o077 == 0
     ((clip,),) = rows(path, "SELECT wav FROM clips")
-    samples, start = (
-        soundfile.read(io.BytesIO(clip))[0],
-        next(x for x in ends if x["label"] == "knock"),
-    )
+    samples = soundfile.read(io.BytesIO(clip))[0]
+    start = next(x for x in ends if x["label"] == "knock")
     first = round((start["onset"] - 2) * 16_000)
     np.testing.assert_allclose(samples, scene[first:][: len(samples)], atol=1e-4)
     assert len(samples) / 16_000 == pytest.approx(start["offset"] - start["onset"] + 3, abs=0.01)
@@ -72,7 +70,8 @@ def test_a_full_disk_does_not_stop_detection(state, alarm):
         daemon.logs("listening to")
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
         for count in (1, 2):
-            daemon.feed(alarm), daemon.feed(hiss(10))
+            daemon.feed(alarm)
+            daemon.feed(hiss(10))
             daemon.wait("end", "smoke_alarm", times=count)
             daemon.logs("cannot be written")
             time.sleep(0.1)
@@ -82,7 +81,8 @@ def test_a_full_disk_does_not_stop_detection(state, alarm):
 
 
 def test_retention_by_age_and_then_by_size(tmp_path):
-    hour, path = 3_600_000, tmp_path / "h.db"
+    hour = 3_600_000
+    path = tmp_path / "h.db"
     keys = [records.Key("a", "bark", n * hour // 100) for n in range(20_000)]
     with closing(database.open_to_write(path)) as connection:
         entries = [records.Entry(key, None, "Bark", 1, 1) for key in keys]

@@ -18,7 +18,8 @@ from edge_aec.service.sinks.mqtt import client
 from tests.helpers import STDIN, assert_one_line, assert_well_formed, hiss, listening, run, until
 from tests.rig.servers import Subscriber, certificate
 
-MAIN, STATUS = "edge-aec/hall/main", "edge-aec/hall/status"
+MAIN = "edge-aec/hall/main"
+STATUS = "edge-aec/hall/status"
 DEVICE = "homeassistant/device/edge_aec_hall/{}/config"
 
 
@@ -52,9 +53,11 @@ def test_a_file_is_delivered_whole_before_the_end(broker, scene_file):
 def test_an_alarm_waits_for_a_broker_that_is_down_at_the_start(broker, alarm):
     with hall(broker) as daemon:
         daemon.logs("Connection refused")
-        daemon.feed(alarm), daemon.feed(hiss(12))
+        daemon.feed(alarm)
+        daemon.feed(hiss(12))
         daemon.wait("end", "alarm")
-        heard_by, printed = datetime.now(UTC), daemon.out.json()
+        heard_by = datetime.now(UTC)
+        printed = daemon.out.json()
         seen = start_unseen(broker, daemon)
         until(lambda: seen.json(f"{MAIN}/events") == printed)
         assert datetime.fromisoformat(seen.json(f"{MAIN}/heard")[0]["time"]) < heard_by
@@ -91,16 +94,19 @@ def test_a_hundred_flaps(broker, model, scene, tmp_path, monkeypatch):
     monkeypatch.setattr(client, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(client, "LONGEST_PAUSE", 0.05)
     os.mkfifo(fifo := tmp_path / "audio")
-    config, stop, printed = Config(name="Hall", mqtt=MqttConfig(broker.url)), threading.Event(), []
+    config = Config(name="Hall", mqtt=MqttConfig(broker.url))
+    stop = threading.Event()
+    printed = []
     with build_daemon(
         config, model, StdoutSink(printed.extend), Pipe(str(fifo), 16_000, live=True)
     ) as daemon:
         (runner := threading.Thread(target=daemon.run, args=[stop], daemon=True)).start()
-        bridge, counts = daemon.sinks[1], []
+        sink = daemon.sinks[1]
+        counts = []
         with fifo.open("wb", 0) as audio:
             for flap, part in enumerate((scene * 32767).astype("<i2").reshape(100, -1), 1):
                 broker.start()
-                until(lambda n=flap: bridge._connections == n, pause=0.002)
+                until(lambda n=flap: sink._connections == n, pause=0.002)
                 audio.write(part.tobytes())
                 counts.append((threading.active_count(), len(os.listdir("/proc/self/fd"))))
                 broker.kill()
@@ -142,8 +148,10 @@ def test_controls_act_at_once_and_outlast_a_restart(broker, scene):
         seen.wait(f"{MAIN}/{path}", text)
 
     def heard(daemon):
-        before, alarms = len(daemon.out), daemon.count("end", "alarm")
-        daemon.feed(scene), daemon.feed(hiss(10))
+        before = len(daemon.out)
+        alarms = daemon.count("end", "alarm")
+        daemon.feed(scene)
+        daemon.feed(hiss(10))
         daemon.wait("end", "alarm", times=alarms + 1)
         return set(labels(daemon.out.json()[before:]))
 
@@ -156,7 +164,8 @@ def test_controls_act_at_once_and_outlast_a_restart(broker, scene):
             ("z", ""),
         ]:
             seen.client.publish(f"{MAIN}/{path}/set", text)
-        command("mute/knock", "ON"), command("sensitivity", "0.55")
+        command("mute/knock", "ON")
+        command("sensitivity", "0.55")
         assert {"knock", "doorbell", "telephone"} & heard(daemon) == {"doorbell", "telephone"}
         command("alarms_only", "ON")
         assert {"doorbell", "telephone", "smoke_alarm"} & heard(daemon) == {"smoke_alarm"}
@@ -173,7 +182,8 @@ def test_controls_act_at_once_and_outlast_a_restart(broker, scene):
 
 
 def test_a_source_that_is_no_longer_configured_is_removed(broker, tmp_path):
-    seen, config = Subscriber(broker.start()), tmp_path / "c.toml"
+    seen = Subscriber(broker.start())
+    config = tmp_path / "c.toml"
     for name in ("Küche/#+", "Porch"):
         config.write_text(f'name = "Hall"\n[sources."{name}"]\ninput = "-"', "utf-8")
         with listening("--config", config, "--mqtt", broker.url):

@@ -96,7 +96,8 @@ def test_watching_tuning_and_playing(browser, scene):
 
 
 def test_teaching_a_sound_called_script_and_marking_one_wrong(browser, broker):
-    seen, flags = Subscriber(broker.start()), (*STDIN, "--mqtt", broker.url, "--name", "hall")
+    seen = Subscriber(broker.start())
+    flags = (*STDIN, "--mqtt", broker.url, "--name", "hall")
 
     def play(sound, seed):
         samples = np.concatenate([hiss(4), recording(sound, seed), hiss(2.5)])
@@ -121,7 +122,8 @@ def test_teaching_a_sound_called_script_and_marking_one_wrong(browser, broker):
             browser.find("#name").send_keys("<script>", Keys.ENTER)
             browser.shows("#toast", words)
         play(warble(), 30)
-        browser.shows("#events", "<script>"), browser.shows('[data-key="script"]', "<script>")
+        browser.shows("#events", "<script>")
+        browser.shows('[data-key="script"]', "<script>")
         assert len(browser.find_elements("css selector", "script")) == 1
         assert "ON" in seen.said("edge-aec/hall/main/sound/script")
         announced = seen.json("homeassistant/device/edge_aec_hall/main/config")[-1]

@@ -9,14 +9,16 @@ from edge_aec.config import MqttConfig, read_secret
 from edge_aec.errors import ConfigError
 from edge_aec.utils import urls
 
-PASSWORD_VARIABLE, USER_VARIABLE = "EDGE_AEC_MQTT_PASSWORD", "EDGE_AEC_MQTT_USER"
+PASSWORD_VARIABLE = "EDGE_AEC_MQTT_PASSWORD"
+USER_VARIABLE = "EDGE_AEC_MQTT_USER"
 KEEPALIVE_SECONDS = 10  # the broker gives a silent client up after one and a half of these
-FIRST_PAUSE, LONGEST_PAUSE = 1, 8
+FIRST_PAUSE = 1
+LONGEST_PAUSE = 8
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
 def make_client(config: MqttConfig, client_id: str) -> tuple[paho.Client, str]:
-    """The client, which connects once its loop is started, and the broker's name."""
+    """Return the client, which connects once its loop is started, and the broker's name."""
     url = urls.parse(config.url or "", tuple(_PORTS))
     client = paho.Client(CallbackAPIVersion.VERSION2, client_id)
     user = url.user or read_secret(None, USER_VARIABLE)

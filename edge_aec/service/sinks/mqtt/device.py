@@ -5,7 +5,7 @@ import time
 
 from edge_aec.errors import ConfigError
 from edge_aec.service.sinks.mqtt import discovery
-from edge_aec.service.source_worker import SourceWorker
+from edge_aec.service.source_status import SourceControl
 
 LEVEL_SECONDS = 10  # Home Assistant records every change
 _SWITCH = {"ON": True, "OFF": False}
@@ -16,51 +16,60 @@ def on_off(on: object) -> str:
 
 
 class MqttDevice:
-    def __init__(self, ear: SourceWorker, topics: discovery.Topics) -> None:
-        self.ear, self.key, self._topics = ear, ear.tuning.key, topics
+    def __init__(self, source: SourceControl, topics: discovery.Topics) -> None:
+        self.source = source
+        self.key = source.settings.key
+        self._topics = topics
         self.sounding: set[str] = set()
-        self._level, self._level_due = "None", 0.0
+        self._level = "None"
+        self._level_due = 0.0
 
     def topic(self, *rest: str) -> str:
         return self._topics.of(self.key, *rest)
 
     def announcement(self) -> discovery.Payload:
-        now = self.ear.tuning.current()
-        return discovery.device(self._topics, self.key, self.ear.title, now.model.tree, now.labels)
+        now = self.source.settings.current()
+        return discovery.device(
+            self._topics, self.key, self.source.title, now.model.tree, now.labels
+        )
 
-    def settings(self) -> dict[str, str]:
-        """By topic. All are retained, and a sound's is always OFF: only a live message says ON."""
-        now = self.ear.tuning.current()
-        states = {f"mute/{x}": on_off(x in now.changes.muted) for x in now.labels}
+    def setting_states(self) -> dict[str, str]:
+        """Return the state of each control and each quiet sound, by topic.
+
+        By topic. All are retained, and a sound's is always OFF: only a live message says ON.
+        """
+        now = self.source.settings.current()
+        states = {f"mute/{x}": on_off(x in now.overrides.muted) for x in now.labels}
         states |= {f"sound/{x}": "OFF" for x in now.labels if x not in self.sounding}
-        states["sensitivity"] = str(min(0.99, max(0.01, now.selection["sensitivity"])))
-        states["alarms_only"] = on_off(now.changes.alarms_only)
+        states["sensitivity"] = str(min(0.99, max(0.01, now.sensitivity)))
+        states["alarms_only"] = on_off(now.overrides.alarms_only)
         return {self.topic(path): state for path, state in states.items()}
 
     def health(self) -> dict[str, str]:
-        status = self.ear.status
-        if status.hearing and time.monotonic() >= self._level_due:
-            self._level = f"{self.ear.watchdog.level():.0f}"
+        status = self.source.status
+        if status.receiving and time.monotonic() >= self._level_due:
+            self._level = f"{self.source.level():.0f}"
             self._level_due = time.monotonic() + LEVEL_SECONDS
         states = {
             "level": self._level,
             "problem/cause": json.dumps({"cause": status.problem}),
             "problem": on_off(status.problem),
-            "audio": "online" if status.hearing else "offline",
+            "audio": "online" if status.receiving else "offline",
         }
         return {self.topic(path): state for path, state in states.items()}
 
     def command(self, path: list[str], text: str) -> None:
-        tuning, switch = self.ear.tuning, _SWITCH.get(text.strip().upper())
+        settings = self.source.settings
+        switch = _SWITCH.get(text.strip().upper())
         match path:
             case ["sensitivity"]:
                 try:
-                    tuning.set_sensitivity(float(text))
+                    settings.set_sensitivity(float(text))
                 except ValueError:
                     raise ConfigError("not a number; send one between 0 and 1") from None
             case ["mute", label] if switch is not None:
-                tuning.set_muted(label, switch)
+                settings.set_muted(label, switch)
             case ["alarms_only"] if switch is not None:
-                tuning.set_alarms_only(switch)
+                settings.set_alarms_only(switch)
             case _:
                 raise ConfigError("no such command; a switch takes ON or OFF")

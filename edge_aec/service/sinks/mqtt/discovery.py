@@ -13,7 +13,8 @@ Payload = dict[str, Any]
 
 class Topics:
     def __init__(self, config: MqttConfig, node: str) -> None:
-        self.node, self.root = node, f"{config.prefix}/{node}"
+        self.node = node
+        self.root = f"{config.prefix}/{node}"
         self.status = f"{self.root}/status"
         self.birth = f"{config.discovery_prefix}/status"
         self._devices = f"{config.discovery_prefix}/device/edge_aec_{node}"
@@ -26,7 +27,8 @@ class Topics:
 
 
 def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[str]) -> Payload:
-    running, hearing = {"topic": topics.status}, {"topic": topics.of(key, "audio")}
+    running = {"topic": topics.status}
+    receiving = {"topic": topics.of(key, "audio")}
     unique = f"edge_aec.{topics.node}.{key}"
 
     def part(platform: str, path: str, name: str, **more: Any) -> tuple[str, Payload]:
@@ -68,14 +70,17 @@ def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[st
             "sw_version": __version__,
         },
         "origin": {"name": "edge-aec", "sw_version": __version__},
-        "availability": [running, hearing],
+        "availability": [running, receiving],
         "availability_mode": "all",
         "components": dict(parts),
     }
 
 
 def removals(old: Payload, new: Payload) -> Payload | None:
-    """Home Assistant drops an entity when it is announced with nothing but its platform."""
+    """Return the announcement that removes the entities which `new` lacks, if any.
+
+    Home Assistant drops an entity when it is announced with nothing but its platform.
+    """
     gone = old["components"].keys() - new["components"].keys()
     stubs = {name: {"platform": old["components"][name]["platform"]} for name in gone}
     return new | {"components": new["components"] | stubs} if gone else None

@@ -18,7 +18,7 @@ class MissedAlarms:
         self._doubtful_until = 0.0
 
     def doubt(self) -> None:
-        """On each new connection."""
+        """Note a new connection, after which Home Assistant may still be away."""
         self._doubtful_until = max(self._doubtful_until, time.monotonic() + DOUBT_SECONDS)
 
     def note(self, message: Message) -> None:
@@ -26,7 +26,7 @@ class MissedAlarms:
             self._kept.append((min(self._doubtful_until, now + KEEP_SECONDS), message))
 
     def home_assistant_is(self, online: bool) -> list[Message]:
-        """What to send again."""
+        """Note that Home Assistant has come or gone, and return what to send again."""
         again = [message for expiry, message in self._kept if online and time.monotonic() < expiry]
         self._kept.clear()  # if it has only now gone, it heard them
         self._doubtful_until = 0.0 if online else math.inf

@@ -13,7 +13,8 @@ from edge_aec.config import WebConfig, read_secret
 from edge_aec.errors import ConfigError
 
 TOKEN_VARIABLE = "EDGE_AEC_WEB_TOKEN"
-PORT, _SHORTEST_TOKEN = 8765, 16
+PORT = 8765
+_SHORTEST_TOKEN = 16
 _ADDRESS = re.compile(r"(?:(\[[^]]+\]|[^:]*[^:\d][^:]*)(?::(\d{1,5}))?)|:?(\d{1,5})|")
 
 
@@ -22,7 +23,8 @@ class AccessPolicy:
         wrong = ConfigError(f"cannot read the web address; write it as {PORT} or 0.0.0.0:{PORT}")
         if not (found := _ADDRESS.fullmatch(config.address)):
             raise wrong
-        host, self.port = found[1] or "localhost", int(found[2] or found[3] or PORT)
+        host = found[1] or "localhost"
+        self.port = int(found[2] or found[3] or PORT)
         try:
             self.host = ipaddress.ip_address(
                 "127.0.0.1" if host == "localhost" else host.strip("[]")
@@ -47,7 +49,10 @@ class AccessPolicy:
     def refusal(
         self, headers: Message, reached_at: str, opens_page: bool
     ) -> tuple[int, str] | None:
-        """`reached_at` is this machine's end of the connection."""
+        """Return the status code and the reason for refusing a request, or None.
+
+        `reached_at` is this machine's end of the connection.
+        """
         host = headers.get("Host", "").lower()
         name = re.sub(r":\d+$", "", host).strip("[]")
         if name not in self._names and name != reached_at.removeprefix("::ffff:"):

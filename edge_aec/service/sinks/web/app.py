@@ -25,7 +25,7 @@ from edge_aec.service.sinks.web.enrolment import EnrolmentHandler
 from edge_aec.service.sinks.web.live_view import LiveView
 from edge_aec.service.sinks.web.server import Reply, Route, Server, as_json
 from edge_aec.service.sinks.web.timeline import Timeline
-from edge_aec.service.source_worker import SourceWorker
+from edge_aec.service.source_status import SourceControl, SourceView
 
 JUST_HEARD_SECONDS = 8
 _FILES = {
@@ -53,17 +53,17 @@ class WebApp(Sink):
     def __init__(
         self,
         config: WebConfig,
-        ears: Sequence[SourceWorker],
+        sources: Sequence[SourceControl],
         others: Sequence[Sink],
         timeline: Timeline,
         taught: Path,
     ) -> None:
         super().__init__("web")
-        self._ears, self._others, self._timeline = ears, others, timeline
-        self._live, self._tutor = (
-            {x.name: LiveView(x) for x in ears},
-            EnrolmentHandler(taught, [x.tuning for x in ears]),
-        )
+        self._sources = sources
+        self._others = others
+        self._timeline = timeline
+        self._live = {x.name: LiveView(x) for x in sources}
+        self._enrolment = EnrolmentHandler(taught, [x.settings for x in sources])
         routes: dict[str, Route] = {
             f"GET /{path}": partial(_file, *file) for path, file in _FILES.items()
         }
@@ -82,86 +82,94 @@ class WebApp(Sink):
     def deliver(self, events: list[Event]) -> None:
         self._timeline.add(events)
 
-    def _read(self, given: dict[str, Any]) -> tuple[_Request, SourceWorker]:
+    def _read(self, given: dict[str, Any]) -> tuple[_Request, SourceControl]:
         request = msgspec.convert(given, _Request, strict=False)
         if request.source and request.source not in self._live:
             raise ConfigError("there is no such source; reload the page")
-        return request, self._live[request.source].ear if request.source else self._ears[0]
+        return request, self._live[request.source].source if request.source else self._sources[0]
 
     def _view(self, given: dict[str, Any]) -> Reply:
-        request, ear = self._read(given)
-        sounding = {x.name: self._timeline.sounding(x.name) for x in self._ears}
-        view = self._live[ear.name].view(request.after, request.label, sounding[ear.name])
-        sources = []
-        for x in self._ears:
-            tree = x.tuning.model.tree
-            deepest = tree.deepest(dict.fromkeys(sounding[x.name] & tree.paths.keys(), 1))
-            now = {"heard": list(map(tree.name, deepest)), "alarm": "alarm" in sounding[x.name]}
-            sources.append({"name": x.name} | now | x.status._asdict())
-        return as_json(
-            view | {"source": ear.name, "sources": sources, "events": self._timeline.view(ear.name)}
-        )
+        request, source = self._read(given)
+        sounding = {x.name: self._timeline.sounding(x.name) for x in self._sources}
+        view = self._live[source.name].view(request.after, request.label, sounding[source.name])
+        sources = [_summary(x, sounding[x.name]) for x in self._sources]
+        events = self._timeline.view(source.name)
+        return as_json(view | {"source": source.name, "sources": sources, "events": events})
 
     def _clip(self, given: dict[str, Any]) -> Reply:
-        request, ear = self._read(given)
-        return Reply(self._timeline.clip(_key(request, ear)), "audio/wav")
+        request, source = self._read(given)
+        return Reply(self._timeline.clip(_key(request, source)), "audio/wav")
 
     def _act(self, action: str, given: dict[str, Any]) -> Reply:
-        request, ear = self._read(given)
+        request, source = self._read(given)
         message = "Saved."
         match action:
             case "threshold":
-                ear.tuning.set_threshold(request.label, request.threshold)
+                source.settings.set_threshold(request.label, request.threshold)
             case "mute":
-                ear.tuning.set_muted(request.label, request.muted)
+                source.settings.set_muted(request.label, request.muted)
             case "teach":
-                message = self._tutor.teach(
-                    request.name, request.parent or None, self._example(request, ear)
+                message = self._enrolment.teach(
+                    request.name, request.parent or None, self._example(request, source)
                 )
             case "wrong":
-                message = self._tutor.mark_wrong(request.label, self._example(request, ear))
+                message = self._enrolment.mark_wrong(request.label, self._example(request, source))
             case "forget":
-                message = self._tutor.forget(request.label)
+                message = self._enrolment.forget(request.label)
         return as_json({"message": message})
 
-    def _example(self, request: _Request, ear: SourceWorker) -> Example:
-        if request.until is not None and ear.tape:
-            began, samples = (
-                time.time(),
-                ear.tape.cut(request.until - JUST_HEARD_SECONDS, request.until),
-            )
+    def _example(self, request: _Request, source: SourceControl) -> Example:
+        if request.until is not None and source.audio_history:
+            began = time.time()
+            samples = source.audio_history.cut(request.until - JUST_HEARD_SECONDS, request.until)
         else:
-            samples = self._timeline.audio(key := _key(request, ear))
+            key = _key(request, source)
+            samples = self._timeline.audio(key)
             began = key.onset / 1000
         return cut_example(
             time.strftime("the sound of %Y-%m-%d %H:%M:%S", time.localtime(began)), samples
         )
 
     def _health(self, _given: dict[str, Any]) -> Reply:
-        problems = {
-            x.name: x.status.problem
-            or (
-                None
-                if x.status.hearing and time.monotonic() - x.beat < HUNG_SECONDS
-                else "not heard"
-            )
-            for x in self._ears
-        }
+        problems = {source.name: _problem(source) for source in self._sources}
         healthy = not any(problems.values())
-        sinks = {sink.name: sink.complaints.fault for sink in self._others}
+        sinks = {sink.name: sink.fault_log.fault for sink in self._others}
         return as_json(
             {"healthy": healthy, "sources": problems, "sinks": sinks}, 200 if healthy else 503
         )
 
     def _metrics(self, _given: dict[str, Any]) -> Reply:
-        text = metrics.metrics(self._ears, self._others, dict(self._timeline.counts))
+        text = metrics.metrics(self._sources, self._others, dict(self._timeline.counts))
         return Reply(text.encode(), metrics.KIND)
 
 
-def _key(request: _Request, ear: SourceWorker) -> Key:
+def _summary(source: SourceView, sounding: set[str]) -> dict[str, object]:
+    """Describe one source for the page's banner."""
+    tree = source.model.tree
+    status = source.status
+    deepest = tree.deepest(dict.fromkeys(sounding & tree.paths.keys(), 1))
+    return {
+        "name": source.name,
+        "heard": list(map(tree.name, deepest)),
+        "alarm": "alarm" in sounding,
+        "hearing": status.receiving,
+        "problem": status.problem,
+    }
+
+
+def _problem(source: SourceView) -> str | None:
+    """Say why a source is not healthy, if it is not."""
+    status = source.status
+    if status.problem:
+        return status.problem
+    is_alive = time.monotonic() - source.heartbeat < HUNG_SECONDS
+    return None if status.receiving and is_alive else "not heard"
+
+
+def _key(request: _Request, source: SourceControl) -> Key:
     if request.onset is None or not 0 <= request.onset < 1 << 53:
         raise ConfigError("name the event by its label and onset")
-    return Key(ear.name, request.label, request.onset)
+    return Key(source.name, request.label, request.onset)
 
 
 def _file(name: str, kind: str, _given: dict[str, Any]) -> Reply:

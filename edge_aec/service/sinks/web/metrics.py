@@ -4,34 +4,34 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from edge_aec.service.sinks.base import Sink
-from edge_aec.service.source_worker import SourceWorker
+from edge_aec.service.source_status import SourceView
 
 KIND = "text/plain; version=0.0.4; charset=utf-8"
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
 def metrics(
-    ears: Sequence[SourceWorker], sinks: Sequence[Sink], events: Mapping[tuple[str, str], int]
+    sources: Sequence[SourceView], sinks: Sequence[Sink], events: Mapping[tuple[str, str], int]
 ) -> str:
-    by_source: dict[str, tuple[str, Callable[[SourceWorker], float]]] = {
-        "source_hearing": ("Whether audio arrives.", lambda x: x.status.hearing),
+    by_source: dict[str, tuple[str, Callable[[SourceView], float]]] = {
+        "source_hearing": ("Whether audio arrives.", lambda x: x.status.receiving),
         "source_problem": (
             "Whether it is missing, stalled or silent.",
             lambda x: bool(x.status.problem),
         ),
-        "source_level_dbfs": ("Over the last ten seconds.", lambda x: x.watchdog.level()),
+        "source_level_dbfs": ("Over the last ten seconds.", lambda x: x.level()),
         "source_faults_total": ("Times that it stopped being heard.", lambda x: x.faults),
         "source_lost_seconds_total": ("Audio that was not read in time.", lambda x: x.lost_seconds),
     }
     by_sink: dict[str, tuple[str, Callable[[Sink], float]]] = {
-        "sink_waiting": ("Lines that are not delivered yet.", lambda x: len(x.backlog)),
-        "sink_dropped_total": ("Events lost to a full queue.", lambda x: x.backlog.dropped),
-        "sink_problem": ("Whether it is failing.", lambda x: bool(x.complaints.fault)),
+        "sink_waiting": ("Lines that are not delivered yet.", lambda x: len(x.queue)),
+        "sink_dropped_total": ("Events lost to a full queue.", lambda x: x.queue.dropped),
+        "sink_problem": ("Whether it is failing.", lambda x: bool(x.fault_log.fault)),
     }
     counts = [({"source": source, "label": label}, n) for (source, label), n in events.items()]
     families = [_family("events_total", "Events that have started.", counts)]
     for name, (text, value) in by_source.items():
-        families.append(_family(name, text, [({"source": x.name}, value(x)) for x in ears]))
+        families.append(_family(name, text, [({"source": x.name}, value(x)) for x in sources]))
     for name, (text, of) in by_sink.items():
         rows = [({"sink": x.name, "number": str(i)}, of(x)) for i, x in enumerate(sinks)]
         families.append(_family(name, text, rows))
@@ -42,9 +42,11 @@ def metrics(
 
 
 def _family(name: str, text: str, rows: Iterable[tuple[dict[str, str], float]]) -> str:
-    name, kind = f"edge_aec_{name}", "counter" if name.endswith("_total") else "gauge"
+    name = f"edge_aec_{name}"
+    kind = "counter" if name.endswith("_total") else "gauge"
     lines = [f"# HELP {name} {text}", f"# TYPE {name} {kind}"]
     for labels, value in rows:
         inside = ",".join(f'{key}="{word.translate(_ESCAPES)}"' for key, word in labels.items())
-        lines.append(f"{name}{f'{{{inside}}}' * bool(inside)} {round(float(value), 3)}")
+        series = f"{name}{{{inside}}}" if inside else name
+        lines.append(f"{series} {round(float(value), 3)}")
     return "\n".join(lines) + "\n"

@@ -14,7 +14,8 @@ import msgspec
 from edge_aec.errors import ConfigError, EdgeAecError
 from edge_aec.service.sinks.web.access import AccessPolicy
 
-MOST_CONNECTIONS, LONGEST_BODY = 64, 16 << 10
+MOST_CONNECTIONS = 64
+LONGEST_BODY = 16 << 10
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -37,11 +38,13 @@ Route = Callable[[dict[str, Any]], Reply]  # given the query or, for a POST, the
 
 
 class Server(ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
+    allow_reuse_address = True
+    daemon_threads = True
     request_queue_size = MOST_CONNECTIONS
 
     def __init__(self, access: AccessPolicy, routes: Mapping[str, Route]) -> None:
-        self.access, self.routes = access, routes
+        self.access = access
+        self.routes = routes
         self._room = threading.Semaphore(MOST_CONNECTIONS)
         self.address_family = socket.AF_INET6 if access.host.version == 6 else socket.AF_INET
         try:
@@ -69,7 +72,9 @@ class Server(ThreadingTCPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Server
-    protocol_version, timeout, disable_nagle_algorithm = "HTTP/1.1", 10, True
+    protocol_version = "HTTP/1.1"
+    timeout = 10
+    disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
@@ -90,7 +95,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _body(self) -> dict[str, Any]:
-        """No other site can send this content type without asking first, and asking fails."""
+        """Read a request's JSON body.
+
+        No other site can send this content type without asking first, and asking fails.
+        """
         length = self.headers.get("Content-Length", "")
         fits = length.isdecimal() and len(length) < 9 and int(length) <= LONGEST_BODY
         if not fits or self.headers.get_content_type() != "application/json":
@@ -110,4 +118,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(reply.body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Nothing: the page asks several times a second."""
+        """Log nothing: the page asks several times a second."""
