@@ -1,0 +1,63 @@
+"""Files that release 0.3.0 wrote. The history and the checkpoint are tested with their packages."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from edge_aec import Model
+from edge_aec.config import read_config
+from edge_aec.fewshot.format import attach, detach
+from edge_aec.service.open_events import OpenEventStore
+from edge_aec.service.overrides import Override, Overrides, OverrideStore
+from tests.helpers import ROOT
+
+STORED = ROOT / "tests/stored"
+
+
+def assert_holds(new, old):
+    """Every old value is still there. Tables may have gained keys."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert_holds(new[key], value)
+    elif isinstance(old, list):
+        for pair in zip(new, old, strict=True):
+            assert_holds(*pair)
+    else:
+        assert new == old
+
+
+def test_taught_sounds_of_format_1(model):
+    """The file is what follows the network in a taught model, with its long arrays cut short."""
+    trailer = gzip.decompress((STORED / "taught-1.gz").read_bytes())
+    _, classes = detach(trailer)
+    written = msgspec.msgpack.decode(trailer[7:-24])  # between the header and the footer
+    assert_holds(msgspec.msgpack.decode(msgspec.msgpack.encode(classes)), written)
+    (sound,) = classes.sounds
+    assert (len(sound.examples), len(sound.counter_examples)) == (3, 1)
+    assert sound.negative_prototypes.float16 == written["sounds"][0]["counter_moments"]["float16"]
+    taught = Model.from_bytes(attach(model.exported, classes))
+    assert taught.tree.describe("front_door") == "Door > Doorbell > Front door"
+
+
+def test_a_configuration_of_format_1(monkeypatch):
+    monkeypatch.chdir(STORED)
+    config = read_config([Path("config-1.toml")])
+    assert_holds(msgspec.to_builtins(config), json.loads(Path("config-1.json").read_text()))
+
+
+def test_controls_of_format_1(tmp_path):
+    store = OverrideStore(Path(shutil.copy(STORED / "controls-1.json", tmp_path)))
+    assert store.of("garden") == Overrides(alarms_only=True)
+    assert store.of("main") == Overrides(
+        sensitivity=Override(0.6, 0.5),
+        thresholds={"bark": Override(0.7, None)},
+        muted=frozenset({"telephone"}),
+    )
+
+
+def test_open_events_of_format_1(tmp_path):
+    store = OpenEventStore(Path(shutil.copy(STORED / "open-1.json", tmp_path)))
+    assert [(x.kind, x.label) for x in store.orphans] == [("end", "smoke_alarm"), ("end", "alarm")]
