@@ -275,7 +275,7 @@ def main(out: Path) -> None:
     for package, split, minutes in SOURCES:
         rng = random.Random(package)
         scores = music(minutes, rng)
-        # The FM chip's ring and tweet are bare tones that resemble neither.
+        # An FM chip has no recording of a bell or a bird.
         if split == "train" and package != "opl3-soundfont":
             scores += effects(rng)
         soundfont = next(unpack(package, out / "packages").rglob("*.sf[23]"))
