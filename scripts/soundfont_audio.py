@@ -258,7 +258,7 @@ def render(scores: list[Score], soundfont: Path) -> list[np.ndarray]:
         midi = Path(folder, "scores.mid")
         wave = Path(folder, "scores.wav")
         write_midi(scores, midi)
-        options = ["-niq", "-C0", "-O", "float", "-r", str(RENDER_RATE), "-F", wave]
+        options = ["-niq", "-C0", "-O", "float", "-r", str(RENDER_RATE), "-F", str(wave)]
         subprocess.run(["fluidsynth", *options, soundfont, midi], check=True)
         clips = []
         with soundfile.SoundFile(wave) as file:

@@ -68,7 +68,7 @@ def main(clones: Path, out: Path) -> None:
                 "source": source,
                 "split": "validation",
                 "group": group,
-                "labels": ",".join(node.audioset_id for node in labels),
+                "labels": ",".join(node.audioset_id or node.label for node in labels),
                 "label_names": ",".join(node.name for node in labels),
                 "source_class": clip["source_class"],
                 "negative": clip["negative"],
