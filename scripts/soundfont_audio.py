@@ -29,6 +29,7 @@ SOURCES = [
     ("opl3-soundfont", "train", 9),  # CC BY-SA 4.0
     ("timgm6mb-soundfont", "validation", 10),  # GPL-2
 ]
+CHORD_MINUTES = 4  # more from each training soundfont, at the pitches of car horns
 RENDER_RATE = 32000  # at the model's own rate, the high notes would alias
 TICKS_PER_SECOND = 960  # MIDI's default tempo, at mido's default resolution
 GAP_SECONDS = 1.5  # lets reverberation die away between clips
@@ -52,6 +53,10 @@ VOICES = [52, 53, 54, 64, 65, 66, 68, 69, 85, 110]
 STRUCK = [*range(16), 46, 98, 108, 112, 114]
 BLOWS = [47, 115, 115, 116, 117, 118]
 SUSTAINED = [*range(16, 24), *range(40, 45), *range(48, 55), *range(56, 96)]
+REEDS = [20, 21, 21, 21, 22, 23, 23, 109]  # reed organ, accordion, harmonica, bandoneon, bagpipe
+BRASS = [56, 57, 59, 60, 61, 61]
+CHOIRS = [52, 52, 53]
+TUBA = 58
 DRUM_KITS = [0, 8, 16, 24, 25, 32, 48]
 DRUM_KEYS = [35, 36, 37, 38, 39, 40, 41, 43, 45, 47, 48, 60, 61, 63, 64, 75, 76, 77]
 SCALES = [(0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 2, 4, 7, 9)]
@@ -204,6 +209,52 @@ def music(minutes: float, rng: random.Random) -> list[Score]:
     return scores
 
 
+def thirds(score: Score, key: int, rng: random.Random, beat: float = 0) -> None:
+    """Holds thirds and triads, which are the intervals of a car's paired horns."""
+    beat = beat or rng.uniform(0.8, 2.5)
+    triad = rng.random() < 0.4
+    time = 0.0
+    while time < score.seconds - 0.5:
+        length = beat * rng.choice([0.5, 1, 1, 2])
+        root = key + rng.choice([0, 0, 2, -2, -3, 4])
+        steps = [0, rng.choice([3, 4]), 7]
+        for step in steps if triad else steps[:2]:
+            score.note(time, length * 0.92, root + step, rng.randint(80, 115))
+        time += length
+
+
+def drone(score: Score, key: int, rng: random.Random) -> None:
+    for step in (-12, rng.choice([-24, -17])):
+        score.note(0, score.seconds, key + step, rng.randint(60, 95))
+    melody(score, key + 4, rng, beat=rng.uniform(0.2, 0.9))
+
+
+def oom_pah(score: Score, key: int, rng: random.Random) -> None:
+    """Plays a polka or a waltz: thirds over a bass note and its off-beat chords."""
+    score.send(0, "program_change", ACCOMPANIMENT, program=rng.choice([TUBA, 21, 23]))
+    beat = rng.uniform(0.22, 0.45)
+    root = 36 + key % 12
+    off_beats = [[12, 16, 19]] * rng.choice([1, 2])
+    bars = cycle([[0], *off_beats, [-5], *off_beats])
+    for time, steps in zip(np.arange(0, score.seconds, beat), bars, strict=False):
+        for step in steps:
+            score.note(time, beat * 0.6, root + step, rng.randint(65, 95), ACCOMPANIMENT)
+    thirds(score, key, rng, beat=beat * 2)
+
+
+def chords(minutes: float, rng: random.Random) -> list[Score]:
+    scores: list[Score] = []
+    while sum(score.seconds for score in scores) < minutes * 60:
+        program = rng.choice([*REEDS, *BRASS, *CHOIRS])
+        style = rng.choice([thirds, thirds, drone, oom_pah, oom_pah])
+        key = rng.randint(62, 68)  # with the third above, 294 to 523 Hz
+        score = Score(f"chords_{style.__name__}_{program}_{key}", "music", rng.randint(5, 10))
+        score.send(0, "program_change", program=program)
+        style(score, key, rng)
+        scores.append(score)
+    return scores
+
+
 def effects(rng: random.Random) -> list[Score]:
     """Returns telephone rings, bird tweets and two-note door chimes at several pitches."""
     scores = []
@@ -278,15 +329,20 @@ def main(out: Path) -> None:
         # An FM chip has no recording of a bell or a bird.
         if split == "train" and package != "opl3-soundfont":
             scores += effects(rng)
+        if split == "train":
+            scores += chords(CHORD_MINUTES, rng)
         soundfont = next(unpack(package, out / "packages").rglob("*.sf[23]"))
         (out / package).mkdir(exist_ok=True)
-        for number, (score, clip) in enumerate(zip(scores, render(scores, soundfont), strict=True)):
+        names = [f"{package}/{number}_{score.name}.flac" for number, score in enumerate(scores)]
+        named = dict(zip(names, scores, strict=True))
+        missing = {name: score for name, score in named.items() if not (out / name).exists()}
+        for name, clip in zip(missing, render(list(missing.values()), soundfont), strict=True):
             peak = np.abs(clip).max()
-            if peak < 1e-3:
-                continue  # the key is outside the instrument's range
-            name = f"{package}/{number}_{score.name}.flac"
-            soundfile.write(out / name, clip * (0.5 / peak), SAMPLE_RATE)
-            rows.append((name, package, split, score.label))
+            if peak >= 1e-3:  # otherwise the key is outside the instrument's range
+                soundfile.write(out / name, clip * (0.5 / peak), SAMPLE_RATE)
+        for name, score in named.items():
+            if (out / name).exists():
+                rows.append((name, package, split, score.label))
     with (out / "manifest.tsv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t").writerows(rows)
 
