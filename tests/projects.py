@@ -3,7 +3,7 @@
 import numpy as np
 import soundfile
 
-from edge_aec.synthesis import door, telephone, tones
+from edge_aec.synthesis import knocks, telephone, tones
 from tests.helpers import run
 
 RECIPE = """
@@ -21,7 +21,7 @@ bed = 0
 steps = 150
 batch = 8
 """
-SOUNDS = {"my_door": door.knock, "my_phone": telephone.trill}
+SOUNDS = {"my_door": knocks.knock, "my_phone": telephone.trill}
 
 
 def make_project(folder):

@@ -11,7 +11,7 @@ from edge_aec.benchmark.systems import System
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.model.model import Model
 from edge_aec.streaming.detector import Detector
-from edge_aec.synthesis import door, tones
+from edge_aec.synthesis import knocks, tones
 
 KNOCKS = 30
 _ROUNDS = 5
@@ -82,7 +82,7 @@ def delays(system: System) -> list[float]:
     for _ in range(KNOCKS):
         onset = rng.uniform(1, 2)
         track = np.zeros(5 * SAMPLE_RATE)
-        tones.add(track, 0.2 * tones.normalise(door.knock(rng)), onset)
+        tones.add(track, 0.2 * tones.normalise(knocks.knock(rng)), onset)
         track = tones.reverberate(rng, track, 0.35, 0.5)[: len(track)]
         track = track + 0.001 * tones.noise(rng, len(track), 1)
         process = system.stream()

@@ -4,7 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_aec.synthesis import alarms, door, music, street, telephone
+from edge_aec.synthesis import (
+    alarms,
+    appliances,
+    birds,
+    creaks,
+    crickets,
+    doorbells,
+    kettles,
+    knocks,
+    music,
+    street,
+    telephone,
+    whistles,
+)
 from edge_aec.synthesis.tones import Wave
 
 # The label in the household tree, and a function that makes a new example at each call.
@@ -12,13 +25,18 @@ GENERATORS: dict[str, Callable[[np.random.Generator], Wave]] = {
     "smoke_alarm": alarms.smoke_alarm,
     "fire_alarm": alarms.fire_alarm,
     "co_alarm": alarms.co_alarm,
-    "alarm_clock": alarms.alarm_clock,
-    "beep": alarms.appliance_beep,
-    "ding_dong": door.ding_dong,
-    "doorbell": door.melody,
-    "knock": door.knock,
+    "alarm_clock": appliances.alarm_clock,
+    "beep": appliances.beep,
+    "kettle": kettles.kettle,
+    "cricket": crickets.cricket,
+    "bird": birds.bird,
+    "whistling": whistles.whistling,
+    "creak": creaks.creak,
+    "ding_dong": doorbells.ding_dong,
+    "doorbell": doorbells.doorbell,
+    "knock": knocks.knock,
     "telephone_bell": telephone.bell,
-    "telephone": telephone.trill,
+    "telephone": telephone.ringer,
     "siren": street.siren,
     "car_horn": street.car_horn,
     "music": music.tune,

@@ -1,11 +1,11 @@
-"""Smoke, fire and carbon monoxide alarms, and the beeps that must not be taken for them."""
+"""Smoke, fire and carbon monoxide alarms."""
 
 import numpy as np
 from numpy.random import Generator
 
 from edge_aec.decoding.patterns import T3, T4
-from edge_aec.synthesis import tones
-from edge_aec.synthesis.tones import Wave, between, clock
+from edge_aec.synthesis import effects, horns, tones
+from edge_aec.synthesis.tones import Kinds, Wave, between, clock
 
 Pulses = list[tuple[float, float]]
 
@@ -38,85 +38,117 @@ def sounder(rng: Generator, pitch: float, pulses: Pulses, seconds: float) -> Wav
     return np.asarray(wave * envelope * (1 + between(rng, 0.01, 0.4) * wobble))
 
 
+def _seconds(rng: Generator) -> float:
+    return float(rng.integers(12, 21)) / 2
+
+
+def _temporal(rng: Generator) -> Wave:
+    """Draw the envelope of T3."""
+    seconds = _seconds(rng)
+    return tones.gate(pattern(rng, T3, seconds, 0.15), seconds, between(rng, 0.003, 0.02))
+
+
+def _coded(rng: Generator) -> Wave:
+    """Draw the envelope of a building's alarm: T3, unbroken, or evenly on and off."""
+    seconds, march, kind = _seconds(rng), between(rng, 0.2, 0.6), rng.random()
+    if kind < 0.45:
+        return _temporal(rng)
+    pulses = [(0.0, seconds)] if kind < 0.8 else pattern(rng, (1, march, 0, march), seconds)
+    return tones.gate(pulses, seconds)
+
+
+def _piezo_t3(rng: Generator) -> Wave:
+    return horns.piezo(rng, _temporal(rng))
+
+
+def _square_t3(rng: Generator) -> Wave:
+    return horns.square(rng, _temporal(rng))
+
+
+def _swept_t3(rng: Generator) -> Wave:
+    """Sweep from about 2,200 to 3,400 Hz, once or several times in each pulse."""
+    seconds = _seconds(rng)
+    pulses = pattern(rng, T3, seconds, 0.12)
+    turn, sweeps = np.zeros(len(clock(seconds))), rng.choice([1, 1, 1, 2, 4])
+    for start, length in pulses:
+        tones.add(turn, clock(length) / length * sweeps % 1, start)
+    hertz = rng.uniform(2100, 2400) + rng.uniform(950, 1300) * turn
+    return tones.gate(pulses, seconds) * horns.swept(rng, hertz)
+
+
+def _fast_pulsed(rng: Generator) -> Wave:
+    """Pulse without a pause, as older detectors do."""
+    seconds, on = _seconds(rng), between(rng, 0.08, 0.5)
+    pulses = pattern(rng, (1, on, 0, on * between(rng, 0.2, 1)), seconds)
+    return horns.piezo(rng, tones.gate(pulses, seconds, between(rng, 0.003, 0.02)))
+
+
+def _unbroken(rng: Generator) -> Wave:
+    """Sound without a break, as the first detectors did."""
+    voice = (horns.piezo, horns.buzzer, horns.warble)[rng.integers(3)]
+    return voice(rng, np.ones(len(clock(_seconds(rng)))))
+
+
+def _horn(rng: Generator) -> Wave:
+    return horns.rasp(rng, _coded(rng))
+
+
+def _buzzer(rng: Generator) -> Wave:
+    return horns.buzzer(rng, _coded(rng))
+
+
+def _warble(rng: Generator) -> Wave:
+    return horns.warble(rng, _coded(rng))
+
+
+def _bell(rng: Generator) -> Wave:
+    return horns.bell(rng, _coded(rng))
+
+
+def _whoop(rng: Generator) -> Wave:
+    """Rise slowly from about 500 to 1,200 Hz, rest and rise again."""
+    seconds, rest = _seconds(rng), rng.uniform(0.2, 0.55)
+    rise = rng.uniform(2.5, 3.8) if rng.random() < 0.6 else rng.uniform(0.7, 1.5)
+    pulses = pattern(rng, (1, rise, 0, rest), seconds)
+    turn = np.minimum(clock(seconds) % (rise + rest) / rise, 1)
+    hertz = rng.uniform(450, 550) + rng.uniform(600, 800) * turn
+    return tones.gate(pulses, seconds) * horns.swept(rng, hertz)
+
+
+def _two_tone(rng: Generator) -> Wave:
+    """Switch between about 800 and 970 Hz, or two piezo pitches, as British sounders do."""
+    low = rng.uniform(740, 860) if rng.random() < 0.75 else rng.uniform(2300, 2600)
+    high = (clock(_seconds(rng)) * between(rng, 1, 4) % 1).round()
+    return horns.swept(rng, low * (1 + rng.uniform(0.17, 0.26) * high))
+
+
+SMOKE: Kinds = {_piezo_t3: 40, _swept_t3: 17, _square_t3: 10, _fast_pulsed: 27, _unbroken: 6}
+FIRE: Kinds = {
+    _horn: 27,
+    _buzzer: 15,
+    _warble: 22,
+    _bell: 14,
+    _whoop: 10,
+    _two_tone: 9,
+    _square_t3: 3,
+}
+
+
 def smoke_alarm(rng: Generator) -> Wave:
-    seconds, kind = rng.uniform(3, 6), rng.random()
-    pitch = rng.uniform(2750, 3650)
-    if kind < 0.55:
-        pulses = pattern(rng, T3, seconds, 0.25)
-        pitch = pitch if kind < 0.45 else rng.uniform(480, 560)
-    elif kind < 0.93:
-        on = between(rng, 0.08, 0.7)
-        off = on * between(rng, 0.15, 1)
-        pulses = pattern(rng, (1, on, 0, off), seconds)
-    else:
-        pulses = [(0, seconds)]
-    return _overdriven(rng, sounder(rng, pitch, pulses, seconds))
+    """Sound a household detector for 6 to 10 s."""
+    wave = tones.pick(rng, SMOKE)
+    return effects.overdrive(rng, effects.room(rng, wave)[: len(wave)])
 
 
 def fire_alarm(rng: Generator) -> Wave:
-    """The sounders of public buildings: bells, horns and sweeps."""
-    seconds, kind = rng.uniform(2.5, 6), rng.random()
-    march = between(rng, 0.2, 0.6)  # evenly on and off
-    codes = [
-        [(0.0, seconds)],
-        pattern(rng, T3, seconds, 0.2),
-        pattern(rng, (1, march, 0, march), seconds),
-    ]
-    on = tones.gate(codes[rng.choice(3, p=(0.4, 0.45, 0.15))], seconds)
-    if kind < 0.15:
-        wave = tones.hammered_bell(rng, [between(rng, 450, 1100)], rng.uniform(9, 28), on)
-    else:
-        wave = on * (_horn if kind < 0.55 else _sweep)(rng, clock(seconds))
-    wave = tones.reverberate(rng, wave, rng.uniform(0.3, 1.8), between(rng, 0.1, 2.5))
-    return _overdriven(rng, wave)
-
-
-def _horn(rng: Generator, time: Wave) -> Wave:
-    """A buzz through a few resonances. A mechanical one follows the mains, and is rough."""
-    mechanical = rng.random() < 0.35
-    pitch = rng.choice([100, 120, between(rng, 100, 300)]) if mechanical else between(rng, 60, 700)
-    hertz = pitch * np.arange(1, int(7000 / pitch) + 1)
-    peaks = [between(rng, 1800, 3800), *(between(rng, 600, 5000) for _ in range(rng.integers(3)))]
-    shape = sum(
-        (between(rng, 0.1, 1) if i else 1) / (1 + ((hertz - peak) / between(rng, 150, 800)) ** 2)
-        for i, peak in enumerate(peaks)
-    )
-    jitter = (0.01 if mechanical else 0.001) * rng.random() * tones.noise(rng, len(time), 0.5)
-    return tones.oscillator(pitch * (1 + jitter), tones.timbre(rng, len(hertz), 0.2) * shape)
-
-
-def _sweep(rng: Generator, time: Wave) -> Wave:
-    """A piezo disc or a loudspeaker, swept or switched between two pitches, up to a rasp."""
-    low = rng.uniform(2100, 3200) if rng.random() < 0.75 else rng.uniform(750, 1000)
-    turn = time * (between(rng, 1, 12) if rng.random() < 0.55 else between(rng, 12, 150)) % 1
-    shapes = turn, 1 - turn, np.abs(2 * turn - 1), turn.round()
-    hertz = low * (1 + rng.uniform(0.1, 0.45) * shapes[rng.integers(4)])
-    resonance = 1 / (1 + ((hertz - rng.choice(hertz)) / (low * between(rng, 0.05, 1))) ** 2)
-    return resonance * tones.oscillator(hertz, tones.timbre(rng, 7, rng.uniform(0.8, 2), 0.3))
-
-
-def _overdriven(rng: Generator, wave: Wave) -> Wave:
-    """An alarm is loud enough to saturate a microphone."""
-    drive = between(rng, 1, 8) if rng.random() < 0.4 else 0.01
-    return tones.normalise(np.tanh(drive * tones.normalise(wave)))
+    """Sound a public building's bell, horn or sounder for 6 to 10 s."""
+    wave = tones.pick(rng, FIRE)
+    return effects.overdrive(rng, effects.room(rng, wave, 1.8, 2.5)[: len(wave)])
 
 
 def co_alarm(rng: Generator) -> Wave:
-    pitch = rng.uniform(2800, 3600) if rng.random() < 0.85 else rng.uniform(480, 560)
-    return sounder(rng, pitch, pattern(rng, T4, 1.2, 0.12), 1.2)
-
-
-def alarm_clock(rng: Generator) -> Wave:
-    seconds, on = rng.uniform(2, 5), rng.uniform(0.05, 0.075)
-    pitch = rng.choice([2048, 2048, 4096, between(rng, 1000, 2500)]) * rng.uniform(0.97, 1.03)
-    timing = (int(rng.choice([2, 4, 4])), on, on, rng.uniform(0.35, 0.65))
-    return sounder(rng, pitch, pattern(rng, timing, seconds), seconds)
-
-
-def appliance_beep(rng: Generator) -> Wave:
-    count, on = int(rng.choice([1, 1, 1, 2, 3, 5])), between(rng, 0.04, 0.8)
-    off = between(rng, 0.1, 1)
-    # Several beeps at a smoke alarm's pitch are a smoke alarm, for all that a listener can tell.
-    pitch = between(rng, 800, 4500) if count == 1 and on < 0.25 else between(rng, 800, 2500)
-    seconds = count * (on + off)
-    return sounder(rng, pitch, [(i * (on + off), on) for i in range(count)], seconds)
+    """Sound two or three groups of T4, with the pauses between them."""
+    pulses = pattern(rng, T4, 20, 0.12)[: 4 * rng.choice([2, 2, 2, 3])]
+    on = tones.gate(pulses, pulses[-1][0] + 0.6, between(rng, 0.003, 0.015))
+    voice = horns.piezo if rng.random() < 0.85 else horns.square
+    return effects.overdrive(rng, voice(rng, on))

@@ -8,7 +8,7 @@ import numpy as np
 from edge_aec.audio.source import Block
 from edge_aec.decoding.patterns import T3
 from edge_aec.features import SAMPLE_RATE, Floats
-from edge_aec.synthesis import alarms, door, telephone, tones
+from edge_aec.synthesis import alarms, door, knocks, telephone, tones
 
 SECONDS = 20
 
@@ -17,9 +17,9 @@ def scene() -> Floats:
     """A doorbell, a knock, a telephone and a smoke alarm, in a room."""
     rng = np.random.default_rng(2027)
     sounds = {
-        0.6: door.ding_dong(rng)[: 3 * SAMPLE_RATE],
-        4.5: door.knock(rng),
-        7.5: telephone.trill(rng),
+        0.6: door.ding_dong(np.random.default_rng(7))[: 3 * SAMPLE_RATE],
+        4.5: knocks.knock(np.random.default_rng(15)),
+        7.5: telephone.trill(np.random.default_rng(1))[: 3 * SAMPLE_RATE],
         11.5: alarms.sounder(rng, 3200, alarms.pattern(rng, T3, 7), 7),
     }
     track = np.zeros(SECONDS * SAMPLE_RATE)

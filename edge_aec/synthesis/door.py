@@ -1,4 +1,4 @@
-"""Door chimes and knocks."""
+"""Plain door chimes: struck bars, and chips that imitate them."""
 
 from collections.abc import Callable, Iterable
 
@@ -65,19 +65,3 @@ def ding_dong(rng: Generator) -> Wave:
 def melody(rng: Generator) -> Wave:
     tune, beat = _TUNES[rng.integers(len(_TUNES))], between(rng, 0.28, 0.7)
     return _play(rng, [((i + i // 4) * beat, note) for i, note in enumerate(tune)])
-
-
-def knock(rng: Generator) -> Wave:
-    """Knuckles on a panel: a short push that rings many heavily damped modes."""
-    low, decay = between(rng, 70, 220), between(rng, 0.012, 0.05)
-    hertz = low * np.exp(np.sort(rng.uniform(0, 3.4, 40)))
-    levels = rng.lognormal(0, 0.7, 40) / (1 + (hertz / between(rng, 300, 1500)) ** 2)
-    count, gap = rng.integers(2, 8), between(rng, 0.13, 0.32)
-    starts = np.cumsum(gap * rng.uniform(0.9, 1.1, count)) - 0.9 * gap
-    wave = np.zeros(len(clock(starts[-1] + 0.35)))
-    for start in starts:
-        modes = levels * rng.normal(1, 0.3, 40)
-        hit = tones.normalise(tones.ring(hertz, modes, decay * (low / hertz) ** 0.45, 0.3))
-        tones.add(hit, between(rng, 0.03, 0.3) * tones.click(rng, between(rng, 0.002, 0.012), 1), 0)
-        tones.add(wave, hit * rng.uniform(0.55, 1), start)
-    return tones.reverberate(rng, wave, rng.uniform(0.15, 0.8), between(rng, 0.1, 1.5))

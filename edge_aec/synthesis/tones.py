@@ -1,6 +1,6 @@
 """Oscillators, resonators and noise that the synthesized sounds are built from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from edge_aec.features import SAMPLE_RATE
 
 Wave = NDArray[np.float64]
+Kinds = dict[Callable[[Generator], Wave], float]  # each way to make a sound, and its weight
 TOP_HZ = 7_700
 
 
@@ -107,3 +108,29 @@ def hammered_bell(rng: Generator, pitches: Iterable[float], rate: float, on: Wav
         strikes[(times * SAMPLE_RATE).astype(int)] = rng.uniform(0.6, 1, len(times))
         add(wave, convolve(strikes * on, gong), 0)
     return wave
+
+
+def pick(rng: Generator, kinds: Kinds) -> Wave:
+    """Make a sound of one of `kinds`, drawn by weight, with a peak of one."""
+    weights = np.array(list(kinds.values()))
+    return normalise(list(kinds)[rng.choice(len(kinds), p=weights / weights.sum())](rng))
+
+
+def wander(rng: Generator, count: int, rate: float) -> Wave:
+    """Draw a curve of about unit size that takes a new direction `rate` times a second."""
+    place = np.arange(count) * (rate / SAMPLE_RATE)
+    knots = np.arange(int(place[-1]) + 2)
+    return np.asarray(np.interp(place, knots, rng.standard_normal(len(knots))))
+
+
+def sine(hertz: float, time: Wave) -> Wave:
+    """Make a steady sine, in single precision for speed."""
+    return np.sin((2 * np.pi * (hertz * time % 1)).astype(np.float32)).astype(np.float64)
+
+
+def buzz(hertz: Wave, harmonics: Wave) -> Wave:
+    """Play many harmonics of a nearly steady pitch from a table of one cycle."""
+    size = 8192
+    audible = harmonics[: int(TOP_HZ / hertz.mean())]
+    cycle = normalise(np.fft.irfft(np.append(0, -1j * audible), size))
+    return cycle[(np.cumsum(hertz) * (size / SAMPLE_RATE)).astype(int) % size]
