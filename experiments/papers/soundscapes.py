@@ -13,20 +13,20 @@ from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.lab.data import cache
 from edge_aec.lab.data.acoustics import Acoustics
 from edge_aec.lab.data.recipe import DataRecipe, SceneRecipe
-from edge_aec.lab.data.render import FRAME
 from edge_aec.lab.data.soundscapes import SoundscapeMixer
 from edge_aec.lab.data.targets import Targets
 from edge_aec.lab.datasets.clip import Annotation, Clip
 from edge_aec.lab.datasets.manifest import read_manifest
 from edge_aec.lab.datasets.selection import filter_clips, filter_tree
 from edge_aec.lab.datasets.splits import hold_out, select_split
+from edge_aec.lab.frames import FRAME
 from edge_aec.ontology import Tree
 
 SCENES = {"weak": 300, "unlabelled": 2700, "validation": 300, "test": 600}  # DCASE 2018: 1 to 9
 LABELLED_SHARE = 0.2  # of the recordings; the unlabelled scenes are made of the others
 FRAMES = 64
 _RECIPE = SceneRecipe(
-    seconds=5.28, focus=1, sparse=0.4, overlap=0.3, bed=0, room=0.3, clipping=0, gain_db=20
+    seconds=5.28, focus=1, sparse=0.4, overlap=0.3, bed=0, room=0.3, clipping=0, gain_db=20, speed=0
 )
 _SHORTEST_PAUSE = 4  # frames; a shorter one does not end an event
 
@@ -65,7 +65,7 @@ def _scenes(
     clips: Sequence[Clip], tree: Tree, count: int, cache_dir: Path
 ) -> Iterator[tuple[Floats, list[Annotation]]]:
     """An event lasts while its clip is loud, and not more than 15 dB under the rest."""
-    recipe = replace(DataRecipe(), focus=tree.labels, takes=1, takes_per_focus_label=1)
+    recipe = replace(DataRecipe(), focus=tree.labels)
     sounds, _ = cache.prepare(cache.plan(clips, tree, recipe), None, cache_dir)
     mixer = SoundscapeMixer(sounds, Targets(sounds, tree, recipe, None), _RECIPE, None)
     room, rng = Acoustics(FRAMES * FRAME, _RECIPE, None), np.random.default_rng(count)
@@ -80,4 +80,5 @@ def _scenes(
         if events:
             count -= 1
             noise = 10 ** (rng.uniform(-45, -25) / 20) * room.noise(rng, FRAMES * FRAME)
-            yield 0.99 * room.record(rng, scene.dry[: FRAMES * FRAME], noise), events
+            recorded = room.apply_channel(rng, scene.clean[: FRAMES * FRAME], noise)
+            yield 0.99 * room.apply_gain(rng, recorded), events

@@ -53,7 +53,8 @@ class Acoustics:
         pool = self._noises[rng.integers(len(self._noises))]
         return pool[rng.integers(len(pool) - samples) :][:samples]
 
-    def record(self, rng: Generator, wave: Floats, noise: Floats | float) -> Floats:
+    def apply_channel(self, rng: Generator, wave: Floats, noise: Floats | float) -> Floats:
+        """Add a room, a microphone, the noise and clipping. The result peaks at full scale."""
         recipe = self._recipe
         chain = [
             pool[rng.integers(len(pool))]
@@ -69,12 +70,17 @@ class Acoustics:
         wave /= max(np.abs(wave).max(), 1e-9)
         if rng.random() < recipe.clipping:
             wave = np.clip(wave * tones.between(rng, 1.5, 10), -1, 1)
-        wave *= 10 ** (-recipe.gain_db * rng.random() ** 1.5 / 20)
+        return wave
+
+    def apply_gain(self, rng: Generator, wave: Floats) -> Floats:
+        """Turn the level down, and half of the time round to 16 bits."""
+        gain_db = -self._recipe.gain_db * rng.random() ** 1.5
+        wave = np.multiply(wave, 10 ** (gain_db / 20), dtype=np.float32)
         return np.round(wave * 32768) / 32768 if rng.random() < 0.5 else wave
 
 
 def augment_spectrum(rng: Generator, features: Floats, spec: FeatureSpec) -> Floats:
-    """A slight change of pitch, an equaliser, a narrower band and a frequency mask."""
+    """Apply a slight change of pitch, an equaliser, a narrower band and a frequency mask."""
     if rng.random() < 0.15:
         return features
     bins = np.arange(spec.bins)

@@ -1,16 +1,16 @@
-"""The papers' changes to features: noise, a shift, masks, and the pairs of a mixup."""
+"""The papers' changes to features: noise, a shift and masks."""
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from edge_aec.features import Floats
 from edge_aec.lab.data.recipe import AugmentRecipe
 
 
 def augment(rng: Generator, features: Floats, recipe: AugmentRecipe) -> Floats:
-    """A changed copy of (frames, bins), in the order of the tree-ontology paper."""
-    (frames, bins), changed = features.shape, features.copy()
+    """Give a changed copy of (frames, bins), in the order of the tree-ontology paper."""
+    frames, bins = features.shape
+    changed = features.copy()
     if recipe.noise:
         changed += rng.uniform(0, recipe.noise) * rng.standard_normal(changed.shape, np.float32)
     if recipe.shift:
@@ -21,24 +21,6 @@ def augment(rng: Generator, features: Floats, recipe: AugmentRecipe) -> Floats:
     for longest in recipe.time_masks:
         changed[_span(rng, frames, longest)] = fill
     return changed
-
-
-def mixup_pairs(
-    rng: Generator, labelled: NDArray[np.bool_], recipe: AugmentRecipe
-) -> tuple[NDArray[np.int64], Floats]:
-    """Each row's partner, and the share that the row keeps of itself."""
-    groups = {
-        "off": [],
-        "labelled": [labelled],
-        "separate": [labelled, ~labelled],
-        "together": [np.ones_like(labelled)],
-    }
-    partner, share = np.arange(len(labelled)), np.ones(len(labelled), np.float32)
-    for group in groups[recipe.mixup]:
-        partner[group] = rng.permutation(partner[group])
-        drawn = rng.beta(recipe.mixup_alpha, recipe.mixup_alpha, group.sum())
-        share[group] = np.maximum(drawn, 1 - drawn)
-    return partner, share
 
 
 def _span(rng: Generator, size: int, longest: int) -> slice:

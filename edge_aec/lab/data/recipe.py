@@ -8,6 +8,9 @@ from edge_aec.utils.toml import Settings
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
+Decibels = Annotated[float, Meta(ge=-120, le=60)]
+Length = Annotated[float, Meta(ge=0.1, le=60)]  # seconds
+SpeedRange = Annotated[float, Meta(ge=1, le=4)]
 
 
 class DataRecipe(Settings, frozen=True):
@@ -16,11 +19,11 @@ class DataRecipe(Settings, frozen=True):
     focus: tuple[str, ...] = ()
     beds: tuple[str, ...] = ()  # sounds that also serve as backgrounds
     synthesized: dict[str, Annotated[int, Meta(ge=0)]] = {}  # examples to make of each label
-    takes: Count = 3  # speeds at which each clip is rendered
-    takes_per_focus_label: Count = 500  # a rare label gets more speeds, to come near this
     label_trust: Share = 0.75  # the target for a labelled sound that the teacher cannot hear
     label_veto: Share = 0.8  # how far a known absence lowers the teacher's score
     teacher_correction: Share = 0.0  # how far a classifier on its embedding corrects the teacher
+    # Sounds that take their targets from the clips even where the teacher labels a soundscape.
+    from_labels: tuple[str, ...] = ()
     only: tuple[str, ...] = ()  # make a flat model of just these sounds
     without: tuple[str, ...] = ()  # leave these sounds and their clips out
     label_fraction: Share = 1.0  # of each label's clips; the others count as unlabelled
@@ -28,18 +31,47 @@ class DataRecipe(Settings, frozen=True):
 
 
 class SceneRecipe(Settings, frozen=True):
-    """Each share is the chance that a scene or a draw has that feature."""
+    """A share is the chance that a soundscape or a draw has that feature.
+
+    A pair is a range. Levels are relative to the loudest frame that the first track can have.
+    """
 
     seconds: Annotated[float, Meta(ge=1, le=60)] = 7.68
+    teacher_labelled: Share = 0.6  # of each batch, if there is a teacher
+    # What is drawn
     focus: Share = 0.45
+    synthesized: Annotated[float, Meta(gt=0)] = 1.0  # their weight against recordings of the label
+    hard_negatives: Share = 0.0  # draws from what the first weights get wrong
+    # How it is played
+    excerpt_seconds: tuple[Length, Length] = (1.0, 5.6)
+    pause_seconds: Annotated[float, Meta(ge=0, le=60)] = 0.64
     sparse: Share = 0.12  # long pauses, as in a real home
+    long: Share = 0.0  # one sound fills the soundscape
+    repeat: Share = 0.3  # of the sounds shorter than a second
+    fade: Share = 0.0  # of the starts and ends of sounds longer than two seconds
+    speed: Share = 0.67
+    speed_range: SpeedRange = 1.28  # up to this many times faster or slower
+    teacher_speed_range: SpeedRange = 2.0
+    spread_db: Annotated[float, Meta(ge=0, le=90)] = 10  # between the sounds of a track
+    # What else is there
     overlap: Share = 0.25
+    overlap_db: tuple[Decibels, Decibels] = (-8, 0)
     bed: Share = 0.42
+    second_bed: Share = 0.0
+    bed_db: tuple[Decibels, Decibels] = (-30, -3)
+    noise: Share = 0.7
+    noise_db: tuple[Decibels, Decibels] = (-60, -15)
+    # How it is recorded
     room: Share = 0.4
     microphone: Share = 0.25
-    noise: Share = 0.7
     clipping: Share = 0.1
     gain_db: Annotated[float, Meta(ge=0, le=90)] = 58
+
+    def __post_init__(self) -> None:
+        for key in ("excerpt_seconds", "overlap_db", "bed_db", "noise_db"):
+            low, high = getattr(self, key)
+            if low > high:
+                raise ValueError(f"`{key}` must give the lower number first")
 
 
 class ClipRecipe(Settings, frozen=True):

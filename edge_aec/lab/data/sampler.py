@@ -1,80 +1,79 @@
-"""How often each take is drawn, so that rare sounds and small sources are not drowned."""
+"""How often each clip is drawn, so that rare sounds and small sources are not drowned."""
 
-from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
-from numpy.typing import NDArray
 
 from edge_aec.lab.data.cache import CachedClip
+from edge_aec.lab.data.pool import ClipPool, Weights, group_sizes, in_shares
+from edge_aec.lab.data.recipe import SceneRecipe
+from edge_aec.lab.data.render import SYNTHETIC
 from edge_aec.lab.data.targets import Targets
 
-_MINED = "heard by the teacher"
-_BED_FRAMES = 50
+_FOUND_BY_TEACHER = "found by the teacher"  # the source of an unlabelled clip with a focus sound
+_SHORTEST_BACKGROUND = 50  # frames
+_LONGEST_COUNTED = 60  # frames; a longer clip weighs no more
+
+
+class _ClipClass(NamedTuple):
+    label: str  # empty if it has none
+    source: str
+    is_focus: bool
 
 
 class Sampler:
-    def __init__(self, sounds: Sequence[CachedClip], targets: Targets, focus_share: float) -> None:
-        self._sounds = sounds
-        tree, recipe = targets.tree, targets.recipe
-        focus = np.flatnonzero(tree.mask(recipe.focus))
-        heard = np.array([targets.heard(sound).max(axis=0) for sound in sounds])
-        frames = np.array([len(sound.audio) for sound in sounds])
-        kinds, origins, focused = [], [], np.zeros(len(sounds), bool)
-        for i, sound in enumerate(sounds):
-            labels, origin = sound.labels, sound.order.source
-            kind = labels[0] if labels else ""
-            if labels:
-                found = [x for label in labels for x in tree.paths[label] if x in recipe.focus]
-            else:
-                found = [tree.labels[node] for node in focus[heard[i, focus] > 0.5]]
-                origin = _MINED if found else origin
-            focused[i] = bool(found)
-            kinds.append(found[0] if found else kind)
-            origins.append(origin)
+    """Holds a pool of foreground clips and one of backgrounds."""
 
-        # Within a kind, a source weighs as the square root of its size, and so does each
-        # other kind. The focus kinds weigh nearly the same.
-        weights = _count(list(zip(kinds, origins, strict=True))) ** -0.5
-        weights *= np.minimum(frames, 60) ** 0.5
-        weights *= np.where(np.array(origins) == _MINED, 0.2, 1)
-        _, kind_of = np.unique(kinds, return_inverse=True)
-        weights /= np.bincount(kind_of, weights)[kind_of]
-        weights *= _count(kinds) ** np.where(focused, 0.25, 0.5)
-        bed_labelled = np.array([kind in recipe.beds for kind in kinds])
-        unlabelled = np.array(kinds) == ""
-        rest = 1 - focus_share
-        self._foreground = _blend(
-            (weights * focused, focus_share),
-            (weights * ~(focused | unlabelled | bed_labelled), 0.42 * rest),
-            (frames * bed_labelled * 1.0, 0.2 * rest),
-            (np.minimum(frames, 60) ** 0.6 * unlabelled, 0.38 * rest),
+    def __init__(self, clips: Sequence[CachedClip], targets: Targets, recipe: SceneRecipe) -> None:
+        classes = [_classify(clip, targets) for clip in clips]
+        labels = np.array([x.label for x in classes])
+        frames = np.array([len(clip.audio) for clip in clips], float)
+        counted = np.minimum(frames, _LONGEST_COUNTED)
+        weights = _balanced(classes, counted, recipe.synthesized)
+
+        is_focus = np.array([x.is_focus for x in classes])
+        is_bed = np.isin(labels, targets.recipe.beds)
+        is_unlabelled = labels == ""
+        is_other = ~(is_focus | is_bed | is_unlabelled)
+        rest = 1 - recipe.focus
+        foreground = in_shares(
+            (np.where(is_focus, weights, 0), recipe.focus),
+            (np.where(is_other, weights, 0), 0.47 * rest),
+            (np.where(is_bed, weights, 0), 0.2 * rest),
+            (np.where(is_unlabelled, weights, 0), 0.33 * rest),
         )
-        self._beds = _blend(
-            *((weights * frames * (np.array(kinds) == bed), 1.0) for bed in recipe.beds),
-            (frames * ((frames >= _BED_FRAMES) & ~focused & ~bed_labelled), 1.3),
-            (frames * 1.0, 1e-6),  # for data that has nothing better
+        is_ambience = (frames >= _SHORTEST_BACKGROUND) & ~is_focus & ~is_bed
+        is_recorded = np.array([x.source != SYNTHETIC for x in classes])
+        background = in_shares(
+            *((np.where(labels == bed, weights * frames, 0), 1) for bed in targets.recipe.beds),
+            (np.where(is_ambience & is_recorded, frames, 0), 1.3),
+            (frames, 1e-6),  # for data that has nothing better
         )
-
-    def foreground(self, rng: Generator) -> CachedClip:
-        return self._draw(self._foreground, rng)
-
-    def bed(self, rng: Generator) -> CachedClip:
-        return self._draw(self._beds, rng)
-
-    def _draw(self, cumulative: NDArray[np.float64], rng: Generator) -> CachedClip:
-        return self._sounds[int(cumulative.searchsorted(rng.random() * cumulative[-1]))]
+        self.foreground = ClipPool(clips, foreground)
+        self.background = ClipPool(clips, background)
 
 
-def _count(keys: Sequence[object]) -> NDArray[np.float64]:
-    counts = Counter(keys)
-    return np.array([counts[key] for key in keys], float)
+def _classify(clip: CachedClip, targets: Targets) -> _ClipClass:
+    """Name a clip by its first focus sound, or else by its first label."""
+    tree, focus = targets.tree, targets.recipe.focus
+    if labels := clip.labels:
+        found = [step for label in labels for step in tree.paths[label] if step in focus]
+        return _ClipClass((found or labels)[0], clip.job.source, bool(found))
+    peaks = targets.window_targets(clip).max(axis=0)
+    if found := [label for label in focus if peaks[tree.index(label)] > 0.5]:
+        return _ClipClass(found[0], _FOUND_BY_TEACHER, True)
+    return _ClipClass("", clip.job.source, False)
 
 
-def _blend(*parts: tuple[NDArray[np.float64], float]) -> NDArray[np.float64]:
-    """Cumulative weights in which each part that is not empty has its share."""
-    shares = [
-        weights * max(share, 1e-9) / weights.sum() for weights, share in parts if weights.any()
-    ]
-    return np.cumsum(np.sum(shares, axis=0))
+def _balanced(classes: Sequence[_ClipClass], frames: Weights, synthesized: float) -> Weights:
+    """Within a label, a source weighs as the square root of its size, and so does each label.
+
+    The focus labels weigh nearly the same.
+    """
+    labels = [x.label for x in classes]
+    by_source = {_FOUND_BY_TEACHER: 0.2, SYNTHETIC: synthesized}
+    weights = (frames / group_sizes(classes)) ** 0.5 * [by_source.get(x.source, 1) for x in classes]
+    _, label_of = np.unique(labels, return_inverse=True)
+    weights /= np.bincount(label_of, weights)[label_of]
+    return weights * group_sizes(labels) ** np.where([x.is_focus for x in classes], 0.25, 0.5)

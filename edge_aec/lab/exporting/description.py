@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from edge_aec.decoding.rules import Rule
 from edge_aec.lab.exporting.recipe import ExportRecipe
+from edge_aec.lab.frames import DELAY_FRAMES
 from edge_aec.lab.nn.checkpoint import Checkpoint
-from edge_aec.lab.nn.network import DELAY_FRAMES
 from edge_aec.model.model import Model
 from edge_aec.model.spec import ModelSpec
 from edge_aec.ontology import Tree

@@ -1,5 +1,6 @@
 """The checkpoint file: a network with its tree, and what training needs to go on."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from edge_aec.lab.nn.network import Network
 from edge_aec.lab.nn.paper import PaperCrnn
 from edge_aec.lab.nn.recipe import NetworkRecipe
 from edge_aec.ontology import ASSETS, Node, Tree
+from edge_aec.utils.files import write_whole
 
 CHECKPOINT_FORMAT = 2
 BUNDLED = "bundled"  # stands for the bundled model's float weights wherever a path does
@@ -35,7 +37,7 @@ class ModelConfig(msgspec.Struct, frozen=True):
         return Tree(self.nodes, self.tree_credit)
 
     def following(self, other: "ModelConfig", resumed: bool) -> "ModelConfig":
-        """For a run that starts from the other's weights, or is the other."""
+        """Inherit the sources of the run that this one starts from, or resumes."""
         inherited = tuple(sorted({*other.inherited, *(() if resumed else other.sources)}))
         return msgspec.structs.replace(self, inherited=inherited, from_bundled=other.from_bundled)
 
@@ -53,7 +55,7 @@ class Checkpoint:
     training: dict[str, Any]
 
     def save(self, path: Path) -> None:
-        """An interrupted save leaves the last checkpoint whole."""
+        """Write the file. An interrupted save leaves the last checkpoint whole."""
         content = {
             "format": CHECKPOINT_FORMAT,
             "description": msgspec.to_builtins(self.description),
@@ -61,13 +63,12 @@ class Checkpoint:
             "scenes": self.scenes,
             "training": self.training,
         }
-        partial = path.with_suffix(".partial")
-        torch.save(content, partial)
-        partial.replace(path)
+        torch.save(content, buffer := io.BytesIO())
+        write_whole(path, buffer.getvalue())
 
     @classmethod
     def load(cls, path: str | Path) -> "Checkpoint":
-        """`path` is the file, the folder that `train` wrote, or the text "bundled"."""
+        """Read the file at `path`, the folder that `train` wrote, or "bundled"."""
         path = BUNDLED_WEIGHTS if path == BUNDLED else Path(path)
         path = path / FILE_NAME if path.is_dir() else path
         if not path.is_file():

@@ -17,7 +17,9 @@ class Crnn(Network):
     def __init__(self, recipe: NetworkRecipe, tree: Tree, bins: int) -> None:
         super().__init__(tree)
         first, second, third, fourth = recipe.channels
-        frame, step, branch = recipe.frame_width, recipe.step_width, recipe.branch_width
+        frame = recipe.frame_width
+        step = recipe.step_width
+        branch = recipe.branch_width
         self.embedding_size = step + recipe.recurrent
         # Together these see 16 feature frames and move by 8, so one state serves all three.
         self.stem = nn.Sequential(
@@ -25,6 +27,7 @@ class Crnn(Network):
             convolution(first, second, (3, 3), (2, 2)),
             convolution(second, third, (3, 3), (2, 2)),
         )
+        # A residual convolution, then one that halves the bands. Stored weights have these names.
         self.texture = convolution(third, third, (3, 3))
         self.narrow = convolution(third, fourth, (1, 3), (1, 2))
         self.frames = Dense(fourth * bins // 16, frame)

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from edge_aec.lab.frames import FRAME_FEATURES
 from edge_aec.ontology import Tree
 
 State = tuple[Tensor, ...]
-DELAY_FRAMES = 1  # a causal model cannot name a sound in its first frame, so targets come late
-FRAME_FEATURES = 8  # feature frames in a fine frame: 80 ms
 COARSE_FRAMES = 12  # the coarse branch tags this many fine frames: the last 0.96 s
 
 
@@ -46,7 +45,7 @@ class Network(nn.Module):
         return self.step_frames * FRAME_FEATURES
 
     def initial_state(self, batch: int) -> State:
-        """Zeros. The first axis of every tensor is the batch."""
+        """Give the empty state. The first axis of every tensor is the batch."""
         return tuple(torch.zeros(batch, *x, device=self.below.device) for x in self.state_shapes)
 
     def backbone(self) -> Iterator[nn.Module]:
@@ -62,14 +61,14 @@ class Network(nn.Module):
 
 
 def scaled(features: Tensor) -> Tensor:
-    """Near zero and of order one, by constants: nothing is normalised for each clip."""
+    """Bring features near zero and to order one, by constants and not for each clip."""
     return features * 0.2 + 2
 
 
 def autocast_forward(
     network: Network, features: Tensor, state: State, bfloat16: bool = False
 ) -> Output:
-    """Runs the network in either precision. Its outputs are float32."""
+    """Run the network in either precision. Its outputs are float32."""
     with torch.autocast(features.device.type, torch.bfloat16, enabled=bfloat16):
         out = network(features, state)
     return out._replace(embedding=out.embedding.float(), state=tuple(x.float() for x in out.state))

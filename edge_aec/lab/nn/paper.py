@@ -26,15 +26,17 @@ class Branch(nn.Module):
         _, second, third = recipe.filters
         self.pools_late = coarse and recipe.late_pooling
         stride = 2 if coarse and not self.pools_late else 1
-        self.stride, self.multi_resolution = stride, recipe.multi_resolution
+        self.stride = stride
+        self.multi_resolution = recipe.multi_resolution
         self.pool = nn.Sequential(*_pool(second, (stride, 2), recipe))
         self.last = nn.Sequential(
             nn.Conv2d(second, third, 3, (stride, 2), (0, 1)),
             nn.ReLU(inplace=True),
             nn.BatchNorm2d(third),
-            *[ContextGate(third)] * recipe.context_gating,
+            *_context_gate(third, recipe),
         )
-        self.lstm = nn.LSTM((third + 2 * second * recipe.multi_resolution) * bins // 32, units)
+        channels = third + 2 * second if recipe.multi_resolution else third
+        self.lstm = nn.LSTM(channels * bins // 32, units)
 
     def sequence(self, shared: Tensor) -> Tensor:
         """What the LSTM reads: (batch, time, features)."""
@@ -75,11 +77,12 @@ class PaperCrnn(Network):
 
     def forward(self, features: Tensor, state: State) -> Output:
         x, past = prepend_cache(scaled(features), state[0])
-        memories, carried = iter(zip(state[1::2], state[2::2], strict=True)), [past]
+        memories = iter(zip(state[1::2], state[2::2], strict=True))
+        next_state = [past]
 
         def remember(lstm: nn.LSTM, sequence: Tensor) -> Tensor:
             sequence, *memory = run_lstm(lstm, sequence, *next(memories))
-            carried.extend(memory)
+            next_state.extend(memory)
             return sequence
 
         if self.branches:
@@ -103,7 +106,7 @@ class PaperCrnn(Network):
             fine = coarse.unsqueeze(2).expand(-1, -1, self.step_frames, -1).flatten(1, 2)
         if coarse is None:
             coarse = fine.unflatten(1, (steps, -1)).amax(2)
-        return Output(fine, coarse, torch.cat([*by_step.values()], dim=2), tuple(carried))
+        return Output(fine, coarse, torch.cat([*by_step.values()], dim=2), tuple(next_state))
 
     def tags(self, out: Output) -> Tags:
         if self._mean_pooling:
@@ -118,4 +121,9 @@ class PaperCrnn(Network):
 def _pool(channels: int, size: tuple[int, int], recipe: PaperRecipe) -> list[nn.Module]:
     """The paper rectifies before it pools. The result is the same, and this way is cheaper."""
     layers = [nn.MaxPool2d(size), nn.ReLU(), nn.BatchNorm2d(channels)]
-    return layers + [ContextGate(channels)] * recipe.context_gating
+    return layers + _context_gate(channels, recipe)
+
+
+def _context_gate(channels: int, recipe: PaperRecipe) -> list[nn.Module]:
+    gate = ContextGate(channels)  # made even if unused, so that a seed gives the same other weights
+    return [gate] if recipe.context_gating else []

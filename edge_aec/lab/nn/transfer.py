@@ -13,8 +13,9 @@ _SHUT = 5.0  # a new node's gate starts at 0.7%
 
 @torch.no_grad()
 def load_pretrained(network: Network, tree: Tree, checkpoint: Checkpoint) -> None:
-    """The backbone must be the same. A node keeps its gate if the other tree has its slug."""
-    ours, theirs = network.state_dict(), checkpoint.network.state_dict()
+    """Copy the weights of the same backbone, and the gate of each node that both trees have."""
+    ours = network.state_dict()
+    theirs = checkpoint.network.state_dict()
     their_labels = checkpoint.description.tree.labels
     rows = [i for i, label in enumerate(tree.labels) if label in their_labels]
     their_rows = [their_labels.index(tree.labels[i]) for i in rows]

@@ -1,5 +1,6 @@
-"""Corrects the teacher with a linear classifier on its embedding, fitted to the labels."""
+"""Corrects a teacher with a linear probe: a classifier on its embedding, fitted to the labels."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,56 +8,75 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from edge_aec.benchmark import yamnet
 from edge_aec.features import Floats
+from edge_aec.lab.teachers.base import Encodings, Mask, Teacher, raise_ancestors
+from edge_aec.ontology import Tree
 
-_ROOTS = np.sqrt(np.arange(256, dtype=np.float32) / 255)
 _TINY = 1e-4
-_PENALTY = 2.0
-_ITERATIONS = 40
+_PENALTY = 0.5  # on the square of the probe's weights
+_ITERATIONS = 60
 
 
 class ProbeExample(NamedTuple):
-    rows: NDArray[np.uint8]  # a few of the teacher's windows
-    heard: Floats  # its scores in them: (windows, nodes)
+    encodings: Encodings  # a few windows, which are averaged
     target: Floats  # (nodes)
-    weight: Floats
+    weight: Floats  # (nodes); 0 where the target is unknown
 
 
-class TeacherProbe:
-    """It adds to the teacher's logits, so that where labels are few it changes little."""
+class ProbedTeacher:
+    """The probe adds to the teacher's logits, so that where labels are few it changes little.
+
+    Only `nodes` are corrected, and by `strength` times what was fitted.
+    """
 
     def __init__(
-        self, examples: list[ProbeExample], nodes: NDArray[np.bool_], strength: float
+        self,
+        teacher: Teacher,
+        tree: Tree,
+        examples: Sequence[ProbeExample],
+        nodes: Mask,
+        strength: float,
     ) -> None:
-        inputs = np.array([_inputs(x.rows).mean(axis=0) for x in examples])
-        self._centre = np.append(inputs[:, :-1].mean(axis=0), np.float32(0))
-        inputs -= self._centre
-        offsets = np.array([_logits(x.heard).mean(axis=0)[nodes] for x in examples])
-        targets = np.array([x.target[nodes] for x in examples], np.float32)
-        weights = np.array([x.weight[nodes] for x in examples], np.float32)
+        self.digest = teacher.digest
+        self.width = teacher.width
+        self.covers = teacher.covers
+        self.encode = teacher.encode
+        self.embedding = teacher.embedding
+        self.distillation_targets = teacher.distillation_targets
+        self._teacher = teacher
+        self._tree = tree
+        self._nodes = nodes
+        inputs = np.array([teacher.embedding(x.encodings).mean(axis=0) for x in examples])
+        self._centre = inputs.mean(axis=0)
+        self._weights = strength * _fit(
+            self._with_constant(inputs),
+            offsets=np.array([self._logits(x.encodings).mean(axis=0)[nodes] for x in examples]),
+            targets=np.array([x.target[nodes] for x in examples], np.float32),
+            weights=np.array([x.weight[nodes] for x in examples], np.float32),
+        )
 
-        def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-            logits = inputs @ flat.reshape(inputs.shape[1], -1).astype(np.float32) + offsets
-            entropy = (weights * (np.logaddexp(0, logits) - targets * logits)).sum(dtype=float)
-            slope = inputs.T @ (weights * (expit(logits) - targets))
-            return entropy + _PENALTY * flat @ flat / 2, slope.ravel() + _PENALTY * flat
+    def node_scores(self, encodings: Encodings) -> Floats:
+        logits = self._logits(encodings)
+        logits[:, self._nodes] += self._with_constant(self.embedding(encodings)) @ self._weights
+        return raise_ancestors(expit(logits), self._tree)
 
-        start, limit = np.zeros(inputs.shape[1] * nodes.sum()), {"maxiter": _ITERATIONS}
-        fitted = minimize(loss, start, jac=True, method="L-BFGS-B", options=limit).x
-        self._matrix = np.zeros((inputs.shape[1], len(nodes)), np.float32)
-        self._matrix[:, nodes] = strength * fitted.reshape(inputs.shape[1], -1)
+    def _logits(self, encodings: Encodings) -> Floats:
+        return logit(self._teacher.node_scores(encodings).clip(_TINY, 1 - _TINY))
 
-    def __call__(self, rows: NDArray[np.uint8], heard: Floats) -> Floats:
-        return expit(_logits(heard) + (_inputs(rows) - self._centre) @ self._matrix)
+    def _with_constant(self, embedding: Floats) -> Floats:
+        return np.hstack([embedding - self._centre, np.ones((len(embedding), 1), np.float32)])
 
 
-def _inputs(rows: NDArray[np.uint8]) -> Floats:
-    """The square root of the embedding, and a constant."""
-    inputs = np.ones((len(rows), yamnet.EMBEDDING + 1), np.float32)
-    inputs[:, :-1] = _ROOTS[rows[:, yamnet.CLASSES :]]
-    return inputs
+def _fit(inputs: Floats, offsets: Floats, targets: Floats, weights: Floats) -> Floats:
+    """Fit a weighted logistic regression for each column, on top of the `offsets`."""
+    shape = inputs.shape[1], targets.shape[1]
 
+    def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        logits = inputs @ flat.reshape(shape).astype(np.float32) + offsets
+        entropy = (weights * (np.logaddexp(0, logits) - targets * logits)).sum(dtype=float)
+        slope = inputs.T @ (weights * (expit(logits) - targets))
+        return entropy + _PENALTY * flat @ flat / 2, slope.ravel() + _PENALTY * flat
 
-def _logits(scores: Floats) -> Floats:
-    return logit(scores.clip(_TINY, 1 - _TINY))
+    start = np.zeros(shape).ravel()
+    fitted = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
+    return np.asarray(fitted.x.reshape(shape), np.float32)

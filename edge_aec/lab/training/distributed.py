@@ -15,42 +15,45 @@ from torch.multiprocessing.spawn import ProcessExitedException, ProcessRaisedExc
 from edge_aec.errors import ConfigError
 from edge_aec.lab.training.recipe import RunRecipe
 
-_MEETING_PLACE = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
+_RENDEZVOUS_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
 
 
 class _LocalDDP(DDPStrategy):
     """On one machine, processes meet in a file and talk over loopback, not over the network."""
 
-    def __init__(self, meeting: Path | None) -> None:
+    def __init__(self, rendezvous: Path | None) -> None:
         super().__init__(start_method="fork", forward_sync_buffers=False)  # the trainer does that
-        self._meeting = meeting
+        self._rendezvous = rendezvous
 
     def setup_environment(self) -> None:
-        if self._meeting:
+        if self._rendezvous:
             os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
             os.environ["NCCL_SOCKET_IFNAME"] = socket.if_indextoname(1)
             backend = torch.distributed.get_default_backend_for_device(self.root_device)
             torch.distributed.init_process_group(
-                backend, self._meeting.as_uri(), rank=self.local_rank, world_size=self.num_processes
+                backend,
+                self._rendezvous.as_uri(),
+                rank=self.local_rank,
+                world_size=self.num_processes,
             )
         super().setup_environment()
 
 
 def check_hardware(run: RunRecipe) -> None:
-    """Before any audio is prepared."""
+    """Refuse a run that this machine cannot do, before any audio is prepared."""
     if run.device == "gpu" and (found := torch.cuda.device_count()) < run.processes:
         raise ConfigError(
             f"the recipe wants {run.processes} GPUs and PyTorch finds {found}; "
             "lower run.processes, or set run.device to cpu"
         )
-    if run.machines > 1 and not all(name in os.environ for name in _MEETING_PLACE):
+    if run.machines > 1 and not all(name in os.environ for name in _RENDEZVOUS_VARIABLES):
         raise ConfigError(
-            f"run.machines is {run.machines}; set {', '.join(_MEETING_PLACE)} on each"
+            f"run.machines is {run.machines}; set {', '.join(_RENDEZVOUS_VARIABLES)} on each"
         )
 
 
 def uses_bfloat16(run: RunRecipe) -> bool:
-    """By default only where the processor has it, since emulating it is slower than float32."""
+    """Choose bfloat16 by default only where the processor has it: emulating it is slow."""
     if run.precision != "auto":
         return run.precision == "bfloat16"
     if run.device == "gpu":
@@ -71,10 +74,10 @@ def launch(loop: Callable[[Fabric], None], run: RunRecipe) -> None:
             torch.set_flush_denormal(False)
 
     with tempfile.TemporaryDirectory() as folder:
-        meeting = Path(folder, "meeting") if run.machines == 1 else None
+        rendezvous = Path(folder, "rendezvous") if run.machines == 1 else None
         fabric = Fabric(
             accelerator="cuda" if run.device == "gpu" else "cpu",
-            strategy=_LocalDDP(meeting) if run.processes * run.machines > 1 else "auto",
+            strategy=_LocalDDP(rendezvous) if run.processes * run.machines > 1 else "auto",
             devices=run.processes,
             num_nodes=run.machines,
         )

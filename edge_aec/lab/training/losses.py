@@ -88,10 +88,10 @@ def nt_xent_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor:
 
 
 def distillation(predicted: Tensor, teacher: Tensor) -> tuple[Tensor, Tensor]:
-    """Losses on all of YAMNet's classes and on its embedding, where the scene has a sound."""
+    """Losses on all of YAMNet's classes and on its embedding."""
     logits, vector = predicted.split([yamnet.CLASSES, yamnet.EMBEDDING], -1)
     classes, embedding = teacher.split([yamnet.CLASSES, yamnet.EMBEDDING], -1)
     # Few classes are ever on, so a fresh head starts near "none".
     on_classes = functional.binary_cross_entropy_with_logits(logits - 6, classes, reduction="none")
     distance = 1 - functional.cosine_similarity(vector, embedding.sqrt(), dim=-1)
-    return on_classes.sum(-1).mean(), (distance * embedding.any(-1)).mean()
+    return on_classes.sum(-1).mean(), distance.mean()

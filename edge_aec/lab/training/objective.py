@@ -9,10 +9,9 @@ from torch.nn import functional
 
 from edge_aec.benchmark import yamnet
 from edge_aec.features import FeatureSpec
-from edge_aec.lab.data.targets import TEACHER_HOP
+from edge_aec.lab.frames import DELAY_FRAMES
 from edge_aec.lab.nn.network import (
     COARSE_FRAMES,
-    DELAY_FRAMES,
     Network,
     Output,
     State,
@@ -20,8 +19,9 @@ from edge_aec.lab.nn.network import (
     autocast_forward,
     scaled,
 )
+from edge_aec.lab.teachers.base import HOP_FRAMES
 from edge_aec.lab.training import losses, mixup
-from edge_aec.lab.training.batches import Batch
+from edge_aec.lab.training.batch import Batch
 from edge_aec.lab.training.recipe import Recipe
 from edge_aec.ontology import Tree
 
@@ -40,6 +40,9 @@ class TeacherOutput(NamedTuple):
     def of(cls, network: Network, out: Output) -> "TeacherOutput":
         return cls(out.fine, out.coarse, network.tags(out).coarse)
 
+    def mixed_up(self, batch: Batch) -> "TeacherOutput":
+        return TeacherOutput(*(mixup.mixup_log_probabilities(log_p, batch) for log_p in self))
+
 
 class Objective(nn.Module):
     """The student, with the heads that only its losses need."""
@@ -50,9 +53,13 @@ class Objective(nn.Module):
 
     def __init__(self, network: Network, tree: Tree, recipe: Recipe, distil: bool) -> None:
         super().__init__()
-        self.network, self._recipe, self._weights = network, recipe, recipe.loss
+        self.network = network
+        self._recipe = recipe
+        self._weights = recipe.loss
         self.in_bfloat16 = False
-        size, step = network.embedding_size, network.step_features * FeatureSpec().bins
+        size = network.embedding_size
+        step = network.step_features * FeatureSpec().bins
+        # The distillation head. Its name is a key in stored weights.
         self.mimic = nn.Linear(size, yamnet.CLASSES + yamnet.EMBEDDING) if distil else None
         self.forecast = nn.Linear(size, step) if recipe.loss.apc else None
         self.projection = None
@@ -72,18 +79,21 @@ class Objective(nn.Module):
         anchor: TeacherOutput | None,
         ramp: float,
     ) -> tuple[dict[str, Tensor], State]:
-        """The weighted losses by name, and the state for the next batch.
+        """Give the weighted losses by name, and the state for the next batch.
 
         `teacher` is the mean teacher on the second views, and `anchor` the first weights.
         """
         if self._recipe.augment.mixup != "off":
-            batch = self._mixed(batch, teacher, ramp)
-            teacher, anchor = (guide and _blend(guide, batch) for guide in (teacher, anchor))
+            if teacher and self._recipe.augment.mixup != "labelled":
+                batch = mixup.pseudo_label_batch(batch, teacher.fine, teacher.tags, ramp)
+            batch = mixup.mixup_batch(batch)
+            teacher = teacher and teacher.mixed_up(batch)
+            anchor = anchor and anchor.mixed_up(batch)
         out = autocast_forward(self.network, batch.features, state, self.in_bfloat16)
         tags = self.network.tags(out)
         found = [
             *self._supervised(batch, out, tags),
-            *self._guided(batch, out, tags, teacher, anchor),
+            *self._consistency(batch, out, tags, teacher, anchor),
             *self._self_supervised(batch, out, tags),
             *self._distilled(batch, out),
         ]
@@ -93,34 +103,27 @@ class Objective(nn.Module):
         }
         return terms, tuple(tensor.detach() for tensor in out.state)
 
-    def _mixed(self, batch: Batch, teacher: TeacherOutput | None, ramp: float) -> Batch:
-        if teacher and self._recipe.augment.mixup != "labelled":
-            tags, tags_known = mixup.pseudo_label(
-                batch.tags, batch.tags_known, teacher.tags.exp(), ramp
-            )
-            frames = teacher.fine.roll(-DELAY_FRAMES, 1).exp()
-            target, known = mixup.pseudo_label(batch.target, batch.known, frames, ramp)
-            batch = batch._replace(target=target, known=known, tags=tags, tags_known=tags_known)
-        return mixup.mixup_batch(batch)
-
     def _supervised(self, batch: Batch, out: Output, tags: Tags) -> Terms:
-        weights, late = self._weights, slice(None, -DELAY_FRAMES)
+        weights = self._weights
+        late = slice(None, -DELAY_FRAMES)
         if weights.fine:
-            weight = batch.known[:, late] * self.node_weight
-            fine, target = out.fine[:, DELAY_FRAMES:], batch.target[:, late]
-            yield "fine", self._tree_loss(fine, target, weight)
+            weight = batch.loss_mask[:, late] * self.node_weight
+            yield (
+                "fine",
+                self._masked_bce(out.fine[:, DELAY_FRAMES:], batch.target[:, late], weight),
+            )
         if weights.coarse:
-            target, known = self._window_targets(batch)
-            weight = known * self.node_weight
-            yield "coarse", self._tree_loss(self._whole(out.coarse), target, weight)
+            target, loss_mask = self._window_targets(batch)
+            weight = loss_mask * self.node_weight
+            yield "coarse", self._masked_bce(self._whole_windows(out.coarse), target, weight)
         if weights.tags:
-            weight = batch.tags_known * self.node_weight
-            by_branch = [self._tree_loss(pooled, batch.tags, weight) for pooled in tags]
+            weight = batch.tags_mask * self.node_weight
+            by_branch = [self._masked_bce(pooled, batch.tags, weight) for pooled in tags]
             yield "tags", torch.stack(by_branch).mean()
         if weights.path:
             yield "path", losses.path_likelihood(tags.coarse, batch.label)
 
-    def _guided(
+    def _consistency(
         self,
         batch: Batch,
         out: Output,
@@ -132,21 +135,22 @@ class Objective(nn.Module):
             fine, coarse, *pooled = (x[: len(teacher.fine)] for x in (out.fine, out.coarse, *tags))
             # Recorded clips are tagged whole, as in the paper; scenes by the windows of a stream.
             student = fine, *pooled
-            taught = teacher.fine, teacher.tags, teacher.tags
+            aims = teacher.fine, teacher.tags, teacher.tags
             if not self._recipe.clips:
-                student = fine, self._windows(fine), coarse
-                taught = teacher.fine, self._whole(teacher.coarse), teacher.coarse
-            yield "consistency", losses.task_aware_consistency(student, taught, self.parents)
+                student = fine, self._window_max(fine), coarse
+                aims = teacher.fine, self._whole_windows(teacher.coarse), teacher.coarse
+            yield "consistency", losses.task_aware_consistency(student, aims, self.parents)
         if anchor:
-            unknown = 1 - batch.known.roll(DELAY_FRAMES, 1), 1 - self._window_targets(batch)[1]
-            ours = out.fine, self._whole(out.coarse)
-            theirs = anchor.fine.exp(), self._whole(anchor.coarse).exp()
+            unknown = 1 - batch.loss_mask.roll(DELAY_FRAMES, 1), 1 - self._window_targets(batch)[1]
+            ours = out.fine, self._whole_windows(out.coarse)
+            theirs = anchor.fine.exp(), self._whole_windows(anchor.coarse).exp()
             firm = torch.where(self.learns, self._weights.anchor_labelled, 1.0)
             weights = (part * firm for part in unknown)
-            yield "anchor", torch.stack([*map(self._tree_loss, ours, theirs, weights)]).mean()
+            yield "anchor", torch.stack([*map(self._masked_bce, ours, theirs, weights)]).mean()
 
     def _self_supervised(self, batch: Batch, out: Output, tags: Tags) -> Terms:
-        network, weights = self.network, self._weights
+        network = self.network
+        weights = self._weights
         if weights.simclr or (weights.path_consistency and self._recipe.views):
             with torch.set_grad_enabled(bool(weights.simclr)):
                 fresh = network.initial_state(len(batch.view))
@@ -161,34 +165,29 @@ class Objective(nn.Module):
             yield "apc", losses.apc_loss(self.forecast(out.embedding), scaled(batch.features))
 
     def _distilled(self, batch: Batch, out: Output) -> Terms:
-        if self.mimic is not None:
-            every = TEACHER_HOP // self.network.step_frames
-            predicted = self.mimic(out.embedding[:, 2 * every - 1 :: every])
-            classes, embedding = losses.distillation(predicted, batch.teacher[:, 1:])
-            yield from (("teacher_classes", classes), ("teacher_embedding", embedding))
+        rows = len(batch.distillation)
+        if self.mimic is not None and rows:
+            every = HOP_FRAMES // self.network.step_frames
+            # The steps that end where the teacher's windows do.
+            predicted = self.mimic(out.embedding[-rows:, 2 * every - 1 :: every])
+            classes, embedding = losses.distillation(predicted, batch.distillation)
+            yield "teacher_classes", classes
+            yield "teacher_embedding", embedding
 
-    def _tree_loss(self, log_p: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    def _masked_bce(self, log_p: Tensor, target: Tensor, weight: Tensor) -> Tensor:
         """With an anchor every entry has a target, and the few labelled ones weigh no more."""
         loss = losses.masked_bce(log_p, target, weight)
         return loss * weight.mean() if self._weights.anchor else loss
 
     def _window_targets(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        target = self._windows(batch.target)
-        return target, torch.maximum(-self._windows(-batch.known), (target > 0.5).float())
+        target = self._window_max(batch.target)
+        return target, torch.maximum(-self._window_max(-batch.loss_mask), (target > 0.5).float())
 
-    def _whole(self, coarse: Tensor) -> Tensor:
-        """Without the first windows: they reach into the scene before, whose targets are gone."""
+    def _whole_windows(self, coarse: Tensor) -> Tensor:
+        """Drop the first windows: they reach into the scene before, whose targets are gone."""
         return coarse[:, COARSE_FRAMES // self.network.step_frames - 1 :]
 
-    def _windows(self, frames: Tensor) -> Tensor:
-        """The highest frame in each whole window of the coarse branch."""
-        by_node = frames.transpose(1, 2)
-        return functional.max_pool1d(by_node, COARSE_FRAMES, self.network.step_frames).transpose(
-            1, 2
-        )
-
-
-def _blend(guide: TeacherOutput, batch: Batch) -> TeacherOutput:
-    return TeacherOutput(
-        *(mixup.mixup(log_p.exp(), batch).clamp(min=1e-30).log() for log_p in guide)
-    )
+    def _window_max(self, frames: Tensor) -> Tensor:
+        """Give the highest frame in each whole window of the coarse branch."""
+        pooled = functional.max_pool1d(frames.mT, COARSE_FRAMES, self.network.step_frames)
+        return pooled.mT

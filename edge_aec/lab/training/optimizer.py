@@ -43,7 +43,8 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 
 
 def make_optimizers(model: nn.Module, run: RunRecipe) -> list[torch.optim.Optimizer]:
-    hidden, rest = list[Tensor](), list[Tensor]()
+    hidden: list[Tensor] = []
+    rest: list[Tensor] = []
     for name, weight in model.named_parameters():
         is_matrix = weight.ndim > 1 and weight.shape[1] > 1
         is_head = any(part in name for part in ("closed", "logits", "mimic", "forecast"))

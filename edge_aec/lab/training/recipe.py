@@ -23,7 +23,7 @@ from edge_aec.lab.data.recipe import (
 from edge_aec.lab.nn.checkpoint import BUNDLED
 from edge_aec.lab.nn.recipe import NetworkRecipe, PaperRecipe
 from edge_aec.ontology import Node
-from edge_aec.utils.toml import Settings, convert, load_toml
+from edge_aec.utils.toml import Settings, convert, load_toml, merge_tables
 
 Weight = Annotated[float, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
@@ -64,6 +64,7 @@ class RunRecipe(Settings, frozen=True):
     average: Share = 0.997  # the decay of the mean teacher, whose weights are exported
     reset: Share = 0.2  # the chance that a scene starts from an empty state
     checkpoint_every: Count = 250
+    validate_every: Count = 1000
     tensorboard: bool = False
     seed: Annotated[int, Meta(ge=0)] = 0
 
@@ -82,7 +83,8 @@ class Recipe(Settings, frozen=True):
     run: RunRecipe = RunRecipe()
 
     def __post_init__(self) -> None:
-        loss, augment = self.loss, self.augment
+        loss = self.loss
+        augment = self.augment
         softmax = (self.network.paper or PaperRecipe(gates="sigmoid")).gates != "sigmoid"
         timed = loss.fine or loss.coarse or loss.consistency
         others = loss.tags or loss.path or loss.path_consistency or loss.apc or loss.simclr
@@ -118,9 +120,19 @@ class Recipe(Settings, frozen=True):
 
 
 def read_recipe(path: Path, changes: Sequence[str] = ()) -> Recipe:
-    """`changes` are such as `run.seed=1`."""
-    document = reduce(_merged, map(_parse, changes), _inherited(path, ()))
-    return convert(document, Recipe, f"{path} with --set" if changes else path)
+    """Read a recipe and those that it extends, then apply `changes` such as `run.seed=1`."""
+    document = reduce(merge_tables, map(_parse, changes), _inherited(path, ()))
+    return convert(migrate(document), Recipe, f"{path} with --set" if changes else path)
+
+
+def migrate(document: dict[str, Any]) -> dict[str, Any]:
+    """Translate the keys that gave the number of speeds at which each clip was cached."""
+    data = document.get("data")
+    if not isinstance(data, dict):
+        return document
+    kept = {key: x for key, x in data.items() if key not in ("takes", "takes_per_focus_label")}
+    implied = {"scenes": {"speed": 0}} if data.get("takes") == 1 else {}
+    return merge_tables(implied, document | {"data": kept})
 
 
 def _inherited(path: Path, heirs: tuple[Path, ...]) -> dict[str, Any]:
@@ -133,13 +145,7 @@ def _inherited(path: Path, heirs: tuple[Path, ...]) -> dict[str, Any]:
     for key in ("tree", "init"):
         if isinstance(value := inherited.get(key), str) and value != BUNDLED:
             inherited[key] = os.path.join(os.path.dirname(base), value)
-    return _merged(inherited, document)
-
-
-def _merged(base: Any, change: Any) -> Any:
-    if isinstance(base, dict) and isinstance(change, dict):
-        return base | {key: _merged(base.get(key), value) for key, value in change.items()}
-    return change
+    return merge_tables(inherited, document)
 
 
 def _parse(change: str) -> dict[str, Any]:

@@ -10,10 +10,13 @@ from edge_aec.lab.data import cache
 from edge_aec.lab.datasets.readers import read_data
 from edge_aec.lab.datasets.selection import filter_tree
 from edge_aec.lab.nn.checkpoint import BUNDLED, FILE_NAME, Checkpoint, ModelConfig
+from edge_aec.lab.teachers.yamnet import YamnetTeacher
 from edge_aec.lab.training import datamodule
 from edge_aec.lab.training.distributed import check_hardware
+from edge_aec.lab.training.mining import MISTAKES_FILE, mine
 from edge_aec.lab.training.recipe import Recipe, read_recipe
 from edge_aec.lab.training.trainer import Trainer
+from edge_aec.lab.training.validation import make_validator
 from edge_aec.ontology import Tree, named
 
 log = logging.getLogger(__name__)
@@ -32,46 +35,67 @@ def train(
     max_steps: int | None = None,
 ) -> Path:
     """Train on the `train` split, going on from the checkpoint in `out` if there is one."""
-    recipe, folder = read_recipe(recipe_path, changes), recipe_path.parent
+    recipe = read_recipe(recipe_path, changes)
     check_hardware(recipe.run)
     if init is None and recipe.init:
-        init = BUNDLED if recipe.init == BUNDLED else folder / recipe.init
-    _check_guides(recipe, teacher, init)
-    base = Tree.load(folder / recipe.tree if recipe.tree else None)
+        init = BUNDLED if recipe.init == BUNDLED else recipe_path.parent / recipe.init
+    _check_teacher_and_init(recipe, teacher, init)
+    base = Tree.load(recipe_path.parent / recipe.tree if recipe.tree else None)
     whole = Tree([*base.nodes, *named(recipe.nodes)], base.credit)
     tree = filter_tree(whole, recipe.data)
+    tree.mask([*recipe.data.focus, *recipe.data.beds, *recipe.data.from_labels])  # checks them
+
     given = [clip for path in data for clip in read_data(path)]
     given += [clip for path in unlabelled for clip in read_data(path, labelled=False)]
-    clips, held_out = datamodule.choose_clips(given, whole, recipe)
-    orders = cache.plan(clips, tree, recipe.data, mixed=not recipe.clips)
-    sources = tuple(sorted({order.source for order in orders}))
-    earlier = Checkpoint.load(out) if (out / FILE_NAME).exists() else None
-    start = earlier or (Checkpoint.load(init) if init else None)
-    description = ModelConfig(recipe.network, FeatureSpec(), tree.nodes, tree.credit, sources)
-    if start:
-        description = description.following(start.description, resumed=bool(earlier))
-    trainer = Trainer(recipe, description, distil=teacher is not None, out=out)
-    if earlier:
-        trainer.resume(earlier)
-        log.info("resuming after step %d", trainer.step)
-    elif start:
-        trainer.start_from(start)
-    run = recipe.run
-    last_step = min(run.steps, max_steps or run.steps)
-    if trainer.step < last_step:
-        out.mkdir(parents=True, exist_ok=True)
-        if recipe.data.hold_out:
-            datamodule.write_split(clips + held_out, out)
-        # A trial of a few steps does not wait for hours of audio that it would never draw.
-        most = max(100, 4 * last_step * run.batch * run.processes * run.machines)
-        sounds = datamodule.prepare(orders, most, teacher, cache_dir or out / "cache", out)
-        trainer.fit(datamodule.make_batches(sounds, tree, recipe, teacher, data), last_step)
+    chosen, held_out = datamodule.choose_clips(given, whole, recipe)
+    jobs = cache.plan(chosen, tree, recipe.data, mixed=not recipe.clips)
+    sources = tuple(sorted({job.source for job in jobs}))
+    config = ModelConfig(recipe.network, FeatureSpec(), tree.nodes, tree.credit, sources)
+    trainer = _make_trainer(recipe, config, out, init, distil=teacher is not None)
+    last_step = min(recipe.run.steps, max_steps or recipe.run.steps)
+    if trainer.step >= last_step:
+        return out / FILE_NAME
+
+    out.mkdir(parents=True, exist_ok=True)
+    cache_dir = cache_dir or out / "cache"
+    if recipe.data.hold_out:
+        datamodule.write_split(chosen + held_out, out)
+    yamnet = YamnetTeacher(teacher, tree) if teacher else None
+    clips = datamodule.prepare(jobs, yamnet, cache_dir, out)
+    targets = datamodule.make_targets(clips, tree, recipe, yamnet)
+    if trainer.step == 0:
+        (out / MISTAKES_FILE).unlink(missing_ok=True)  # of a run that saved no checkpoint
+    mistakes = {}
+    has_weights_to_mine = init or (out / MISTAKES_FILE).exists()
+    if recipe.scenes.hard_negatives and has_weights_to_mine and not recipe.clips:
+        mistakes = mine(trainer.mean_teacher, clips, targets, recipe.run, out)
+    batches = datamodule.make_batches(clips, targets, recipe, data, mistakes)
+    unseen = datamodule.out_of_source_clips(given, whole, recipe)
+    trainer.fit(batches, last_step, make_validator(unseen, tree, recipe.data.focus, cache_dir))
     return out / FILE_NAME
 
 
-def _check_guides(recipe: Recipe, teacher: Path | None, init: object) -> None:
-    changed = recipe.augment.shift or recipe.augment.time_masks
-    if teacher and (recipe.clips or recipe.network.paper or changed):
+def _make_trainer(
+    recipe: Recipe, config: ModelConfig, out: Path, init: str | Path | None, distil: bool
+) -> Trainer:
+    """Resume the run in `out`, or start from the weights of `init`, or start afresh."""
+    if (out / FILE_NAME).exists():
+        earlier = Checkpoint.load(out)
+        trainer = Trainer(recipe, config.following(earlier.description, resumed=True), distil, out)
+        trainer.resume(earlier)
+        log.info("resuming after step %d", trainer.step)
+        return trainer
+    if init is None:
+        return Trainer(recipe, config, distil, out)
+    start = Checkpoint.load(init)
+    trainer = Trainer(recipe, config.following(start.description, resumed=False), distil, out)
+    trainer.start_from(start)
+    return trainer
+
+
+def _check_teacher_and_init(recipe: Recipe, teacher: Path | None, init: object) -> None:
+    moves_time = recipe.augment.shift or recipe.augment.time_masks
+    if teacher and (recipe.clips or recipe.network.paper or moves_time):
         raise ConfigError(
             "[clips], [network.paper], shifts and time masks take no --teacher; leave it out"
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from edge_aec.lab.data.augment import augment, mixup_pairs
+from edge_aec.lab.data.augment import augment
 from edge_aec.lab.data.recipe import AugmentRecipe
 from edge_aec.lab.datasets.audioset_tree import accurate_ids, prune, single_parent_tree
 from edge_aec.lab.nn.heads import FlatHead, SoftmaxTreeHead
@@ -12,6 +12,7 @@ from edge_aec.lab.nn.layers import ContextGate
 from edge_aec.lab.nn.network import Network
 from edge_aec.lab.nn.paper import PaperCrnn
 from edge_aec.lab.nn.recipe import PaperRecipe
+from edge_aec.lab.training.mixup import mixup_pairs
 from edge_aec.ontology import Node, Tree
 
 TREE = Tree([Node("dog"), Node("bark", parent="dog"), Node("howl", parent="dog"), Node("cat")])

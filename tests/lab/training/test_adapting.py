@@ -58,24 +58,24 @@ def three_kinds(tmp_path_factory):
 def test_excerpts_carry_weak_strong_and_no_labels(three_kinds):
     excerpts = CropDataset(*three_kinds(mixed=False), ClipRecipe(seconds=5.12))
     drawn = excerpts(np.random.default_rng(0), 200)
-    assert not any(x.known.any() or x.tags_known.any() for x in drawn[:100])
+    assert not any(x.loss_mask.any() or x.tags_mask.any() for x in drawn[:100])
     for weak in drawn[100:150]:
         assert weak.tags[[CAT, DOG]].tolist() == [1, 0]
-        assert weak.tags_known[[CAT, DOG]].all()
-        assert weak.known[:, [CAT, DOG]].mean(axis=0).tolist() == [0, 1]
+        assert weak.tags_mask[[CAT, DOG]].all()
+        assert weak.loss_mask[:, [CAT, DOG]].mean(axis=0).tolist() == [0, 1]
     assert any(strong.tags[DOG] for strong in drawn[150:])
     for strong in drawn[150:]:
         loud = strong.features.reshape(64, -1).max(axis=1) > -3
         assert (loud != strong.target[:, DOG]).sum() <= 1
-        assert strong.known[:, [CAT, DOG]].all()
-        assert (strong.known[:, BARK] != strong.target[:, DOG]).all()
+        assert strong.loss_mask[:, [CAT, DOG]].all()
+        assert (strong.loss_mask[:, BARK] != strong.target[:, DOG]).all()
 
 
 def test_scenes_take_their_times_from_strong_labels(three_kinds):
-    recipe = SceneRecipe(overlap=0, bed=0, noise=0)
+    recipe = SceneRecipe(overlap=0, bed=0, noise=0, speed=0)
     mixer, rng = SoundscapeMixer(*three_kinds(mixed=True), recipe, None), np.random.default_rng(0)
     scenes = [mixer(rng) for _ in range(30)]
-    frames = np.concatenate([scene.dry[: 96 * 1280].reshape(96, -1) for scene in scenes])
+    frames = np.concatenate([scene.clean[: 96 * 1280].reshape(96, -1) for scene in scenes])
     spectra = np.abs(np.fft.rfft(frames)) ** 2 + 1e-12
     tone = spectra[:, 200:208].sum(axis=1) > 0.5 * spectra.sum(axis=1)
     dog = np.concatenate([scene.target[:, DOG] for scene in scenes]) > 0.5
@@ -88,9 +88,7 @@ def test_a_long_recording_is_never_whole_in_memory(tmp_path):
         for _ in range(120):
             file.write(hiss(60, 0.1))
     tracemalloc.start()
-    render.write_shard(
-        [render.RenderJob(tmp_path / "night.wav", "", (), 1, 0)], None, tmp_path / "s"
-    )
+    render.write_shard([render.RenderJob(tmp_path / "night.wav", "", ())], None, tmp_path / "s")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (tmp_path / "s.audio").stat().st_size >= 2 * 7200 * 16_000

@@ -99,7 +99,9 @@ TEACHER = TeacherOutput(logs([[[0.9]] * 12]), logs([[[0.4]] * 6]), logs([[0.7]])
 
 def batch(**parts):
     frames, tags = torch.zeros(1, 12, 1), torch.zeros(1, 1)
-    blank = Batch(torch.zeros(1, 96, 1), None, frames, frames, tags, tags, tags, *[None] * 4)
+    blank = Batch(
+        torch.zeros(1, 96, 1), None, frames, frames, tags, tags, torch.zeros(0), *[None] * 4
+    )
     return blank._replace(**parts)
 
 
@@ -113,13 +115,13 @@ def terms(loss, given, teacher=None, anchor=None, ramp=1.0, **tables):
 def test_fine_targets_come_one_frame_late_and_coarse_ones_cover_the_window():
     target = torch.zeros(1, 12, 1)
     target[0, 5] = 1
-    found = terms({"fine": 2, "coarse": 1}, batch(target=target, known=torch.ones(1, 12, 1)))
+    found = terms({"fine": 2, "coarse": 1}, batch(target=target, loss_mask=torch.ones(1, 12, 1)))
     assert found["fine"] == near(2 * (5 * bce(0.2, 0) + bce(0.6, 1) + 5 * bce(0.6, 0)) / 11)
     assert found["coarse"] == near(bce(0.3, 1))
 
 
 def test_weak_labels_train_the_pooled_output_of_both_branches():
-    found = terms({"tags": 1}, batch(tags=torch.ones(1, 1), tags_known=torch.ones(1, 1)))
+    found = terms({"tags": 1}, batch(tags=torch.ones(1, 1), tags_mask=torch.ones(1, 1)))
     assert found == {"tags": near((bce(FINE_TAG, 1) + bce(0.3, 1)) / 2)}
 
 
@@ -135,7 +137,7 @@ def test_the_anchor_holds_only_what_has_no_label():
     known = torch.zeros(1, 12, 1)
     known[0, :5] = 1  # these answer to outputs 1 to 5
     fine = (bce(0.2, 0.9) + 6 * bce(0.6, 0.9)) / 12
-    found = terms({"anchor": 1, "tags": 1}, batch(known=known), anchor=TEACHER)
+    found = terms({"anchor": 1, "tags": 1}, batch(loss_mask=known), anchor=TEACHER)
     assert found["anchor"] == near((fine + bce(0.3, 0.4)) / 2)
 
 
@@ -148,8 +150,10 @@ def test_mixup_gives_an_unlabelled_row_the_teachers_labels():
     )
     features, frames = torch.tensor([[[4.0]], [[8]]]), torch.zeros(2, 1, 2)
     pairs = {"partner": torch.tensor([1, 0]), "share": torch.tensor([0.75, 0.5])}
-    labels = {"tags": tags, "tags_known": known, "target": frames, "known": frames}
-    mixed = mixup.mixup_batch(batch(features=features, teacher=torch.zeros(2), **labels, **pairs))
+    labels = {"tags": tags, "tags_mask": known, "target": frames, "loss_mask": frames}
+    mixed = mixup.mixup_batch(
+        batch(features=features, distillation=torch.zeros(0), **labels, **pairs)
+    )
     assert mixed.features.flatten().tolist() == [5, 6]
     np.testing.assert_allclose(mixed.tags, [[0.8, 0.15], [0.6, 0.3]], atol=1e-6)
-    assert mixed.tags_known.tolist() == [[0.5, 0], [0.5, 0]]
+    assert mixed.tags_mask.tolist() == [[0.5, 0], [0.5, 0]]

@@ -1,12 +1,14 @@
 import csv
 import logging
 import math
+import re
 
 import pytest
 import torch
 
 from edge_aec import ConfigError, Model
 from edge_aec.cli.main import main
+from edge_aec.lab.datasets.manifest import read_manifest, write_manifest
 from edge_aec.lab.exporting.run import export
 from edge_aec.lab.nn.checkpoint import Checkpoint
 from edge_aec.lab.training.recipe import read_recipe
@@ -23,6 +25,19 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
+@pytest.fixture(scope="module")
+def corpus(corpus, tmp_path_factory):
+    """Every twelfth training clip of the real corpus, since a run prepares all that it is given."""
+    folder = tmp_path_factory.mktemp("corpus")
+    clips = [clip for clip in read_manifest(corpus) if clip.split == "train"]
+    write_manifest(folder / "manifest.tsv", clips[::12])
+    return folder
+
+
+def few_synthesized(recipe):
+    return [word for x in recipe.data.synthesized for word in ("--set", f"data.synthesized.{x}=3")]
+
+
 def curves(out):
     (row,) = csv.DictReader((out / "losses.csv").read_text().splitlines())
     assert row.pop("step") == "2"
@@ -36,21 +51,25 @@ def test_every_recipe_trains_for_two_steps(corpus, cache, tmp_path, monkeypatch,
     words = ["train", RECIPES / name, "--data", corpus / "manifest.tsv", "--max-steps", 2]
     words += ["--out", tmp_path, "--cache", cache]
     recipe = read_recipe(RECIPES / name)
+    words += few_synthesized(recipe)
     # Processes cannot be forked from this one, whose threads have run.
-    code = run(*words).returncode if recipe.run.processes > 1 else main([*map(str, words)])
+    forks = recipe.run.processes > 1 or recipe.run.workers
+    code = run(*words).returncode if forks else main([*map(str, words)])
     assert code == 0
     assert curves(tmp_path) == {x for x in (*WEIGHED, "anchor") if getattr(recipe.loss, x)}
 
 
-def test_the_bundled_recipe_learns_from_yamnet(corpus, tmp_path):
-    flags = "--teacher", corpus.parent / "peers/yamnet.tflite", "--max-steps", 2
+def test_the_bundled_recipe_learns_from_yamnet_and_from_its_mistakes(shared, corpus, tmp_path):
+    flags = "--teacher", shared / "peers/yamnet.tflite", "--max-steps", 2, "--init", "bundled"
+    flags += (*few_synthesized(read_recipe(RECIPES / "home.toml")),)
     result = run("train", RECIPES / "home.toml", "--data", corpus, "--out", tmp_path, *flags)
     assert result.returncode == 0, result.stderr
     assert {"teacher_classes", "teacher_embedding"} < curves(tmp_path)
+    assert re.search(r"[1-9]\d* of \d+ clips are hard negatives", result.stderr)
 
 
 def test_a_classifier_leaves_its_encoder_as_it_was(corpus, cache, tmp_path):
-    options = {"cache": cache, "max_steps": 2}
+    options = {"cache_dir": cache, "max_steps": 2}
     first = train(RECIPES / "tree_ontology/sdt.toml", [corpus], tmp_path / "a", **options)
     second = train(
         RECIPES / "tree_ontology/classifier.toml", [corpus], tmp_path / "b", init=first, **options
@@ -76,6 +95,13 @@ def test_the_papers_two_branch_network_exports(corpus, cache, tmp_path):
     )
 
 
+def test_a_recipe_that_counts_cached_speeds_still_opens(tmp_path):
+    (tmp_path / "r.toml").write_text("[data]\ntakes = 1\ntakes_per_focus_label = 9\nbeds = ['a']")
+    recipe = read_recipe(tmp_path / "r.toml")
+    assert (recipe.data.beds, recipe.scenes.speed) == (("a",), 0)
+    assert read_recipe(tmp_path / "r.toml", ["data.takes=3"]).scenes.speed > 0
+
+
 def test_extends_and_set(tmp_path):
     (tmp_path / "base").mkdir()
     (tmp_path / "base/a.toml").write_text('tree = "t.toml"\n[run]\nsteps = 5\nbatch = 2')
@@ -93,6 +119,7 @@ def test_extends_and_set(tmp_path):
         ("", "run.seed", "write it as run.seed=1"),
         ("[network.paper]\ngate = 1", "format=1", "did you mean 'gates'"),
         ("[augment]\nshift = 0.1", "format=1", "`shift` and `time_masks` need"),
+        ("[scenes]\nbed_db = [0, -9]", "format=1", "lower number first"),
         ("[loss]\npath_consistency = 1", "format=1", "softmax"),
     ],
 )

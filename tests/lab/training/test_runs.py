@@ -131,7 +131,7 @@ def test_no_tensor_of_a_step_is_left_on_the_cpu(name, tmp_path, monkeypatch):
     recipe, tree = read_recipe(ROOT / f"recipes/{name}.toml", ["run.batch=4"]), Tree.load()
     description = ModelConfig(recipe.network, FeatureSpec(), tree.nodes, "", ())
     trainer = Trainer(recipe, description, name == "home", tmp_path)
-    for module in filter(None, (trainer.objective, trainer.mean_teacher, trainer.anchor)):
+    for module in filter(None, (trainer.objective, trainer.mean_teacher, trainer.reference_model)):
         module.to("meta")
     with torch.device("meta"):
         frames, tags, rows = (

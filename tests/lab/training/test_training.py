@@ -1,12 +1,22 @@
 """A user's whole path: own tree and clips, train, export, detect."""
 
+import csv
+from dataclasses import replace
+
 import onnx
 import pytest
 
 import edge_aec
+from edge_aec.lab.data import cache
+from edge_aec.lab.data.recipe import DataRecipe
+from edge_aec.lab.data.targets import Targets
+from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.exporting.graph import trace
 from edge_aec.lab.exporting.quantize import check_int8
 from edge_aec.lab.nn.checkpoint import Checkpoint
+from edge_aec.lab.training.mining import mine
+from edge_aec.lab.training.recipe import RunRecipe
+from edge_aec.lab.training.validation import make_validator
 from tests.helpers import assert_one_line, run, started
 from tests.projects import SOUNDS, train
 
@@ -61,6 +71,47 @@ def test_another_recipe_never_overwrites_a_run(project, trained):
     result = train(project, trained, recipe="two.toml")
     assert result.returncode == 2
     assert "choose another --out" in result.stderr
+
+
+def test_a_short_run_prepares_every_clip_and_validates_on_other_sources(project, tmp_path):
+    rows = ["path,source,split,labels"]
+    for label in SOUNDS:
+        rows += [f"{project}/{label}{i % 6}.wav,here,train,{label}" for i in range(150)]
+        rows += [f"{project}/{label}{i}.wav,there,validation,{label}" for i in range(6, 13)]
+        rows += [f"{project}/{label}13.wav,here,validation,{label}"]
+    (tmp_path / "m.csv").write_text("\n".join(rows))
+    flags = "--data", "m.csv", "--out", "run", "--max-steps", 3, "--set", "run.validate_every=2"
+    result = run("train", project / "recipe.toml", *flags, cwd=tmp_path)
+    assert "300 clips" in result.stderr
+    assert "validating 2 sounds on 14 clips" in result.stderr
+    logged = list(csv.DictReader((tmp_path / "run/validation.csv").read_text().splitlines()))
+    assert [row["step"] for row in logged] == ["2", "3"]
+    mean = sum(float(logged[-1][label]) for label in SOUNDS) / 2
+    assert float(logged[-1]["mAP"]) == pytest.approx(mean, abs=1e-3)
+
+
+def test_validation_scores_a_trained_network_well(project, trained, tmp_path):
+    checkpoint = Checkpoint.load(trained)
+    tree = checkpoint.description.tree
+    clips = [Clip(project / f"{x}{i}.wav", "", labels=(x,)) for x in SOUNDS for i in range(15)]
+    assert make_validator(clips, tree, (), tmp_path)(checkpoint.network, False)["mAP"] > 0.95
+    swapped = [replace(x, labels=y.labels) for x, y in zip(clips, reversed(clips), strict=True)]
+    assert make_validator(swapped, tree, (), tmp_path)(checkpoint.network, False)["mAP"] < 0.5
+
+
+def test_mining_finds_the_clip_whose_label_the_network_disputes(project, trained, tmp_path):
+    checkpoint = Checkpoint.load(trained)
+    tree = checkpoint.description.tree
+    recipe = DataRecipe(focus=tuple(SOUNDS))
+    given = [("my_door0", "my_door"), ("my_phone0", "my_phone"), ("my_phone1", "my_door")]
+    clips = [Clip(project / f"{name}.wav", "", labels=(label,)) for name, label in given]
+    cached, _ = cache.prepare(cache.plan(clips, tree, recipe), None, tmp_path)
+    targets = Targets(cached, tree, recipe, None)
+    mistakes = mine(checkpoint.network, cached, targets, RunRecipe(), tmp_path)
+    assert max(mistakes, key=lambda clip: mistakes[clip].sum()) is cached[2]
+    assert cached[1] not in mistakes
+    resumed = mine(None, cached, targets, RunRecipe(), tmp_path)
+    assert resumed[cached[2]].tolist() == mistakes[cached[2]].tolist()
 
 
 def test_a_misspelt_key_and_a_damaged_checkpoint(project):
