@@ -13,6 +13,7 @@ from edge_aec import AudioError, ConfigError, Detector, Model, ModelError, detec
 from edge_aec.fewshot import background, enrolment
 from edge_aec.fewshot.examples import cut_example
 from edge_aec.fewshot.format import attach
+from edge_aec.synthesis import door
 from tests.helpers import (
     ROOT,
     assert_one_line,
@@ -23,7 +24,7 @@ from tests.helpers import (
     run,
     started,
 )
-from tests.homes import NEAR_TUNE, OTHER_TUNE, TUNE, chime, recording, warble
+from tests.homes import NEAR_TUNE, TUNE, chime, recording, warble
 
 
 def examples(sound, seeds=range(3)):
@@ -122,9 +123,10 @@ def test_a_counter_example_parts_two_like_sounds(model):
 
 
 def test_that_was_not_the_doorbell(model, scene):
-    assert "doorbell" in detected_labels(model, chime(OTHER_TUNE))
-    wiser = enrolment.teach(model, "Doorbell", (), examples(chime(OTHER_TUNE), [1]))
-    assert not {"doorbell", "door"} & detected_labels(wiser, chime(OTHER_TUNE))
+    neighbour = door.ding_dong(np.random.default_rng(1))
+    assert "doorbell" in detected_labels(model, neighbour)
+    wiser = enrolment.teach(model, "Doorbell", (), examples(neighbour, [1]))
+    assert not {"doorbell", "door"} & detected_labels(wiser, neighbour)
     assert "doorbell" in started(detect_samples(scene, model=wiser))
 
 
@@ -134,8 +136,9 @@ def test_ones_own_background_raises_the_threshold(model):
     assert "mine" in started(detect_samples(near, model=enrolment.teach(*arguments)))
     mine = enrolment.teach(*arguments, recorded=background.embed(model, [near]))
     assert "mine" not in started(detect_samples(near, model=mine))
+    often = [recording(chime(TUNE), seed) for seed in range(8, 14)]
     with pytest.raises(AudioError, match="in the background too"):
-        enrolment.teach(*arguments, recorded=background.embed(model, [recording(chime(TUNE), 8)]))
+        enrolment.teach(*arguments, recorded=background.embed(model, often))
 
 
 def test_format_1_opens_and_is_taught_again_without_its_files(model, tmp_path):
