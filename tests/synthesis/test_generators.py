@@ -42,3 +42,15 @@ def test_beeps_reach_an_alarms_pitch_but_stop():
     pitches = [np.abs(np.fft.rfft(wave)).argmax() * SAMPLE_RATE / len(wave) for wave in waves]
     assert sum(2700 < pitch < 3600 for pitch in pitches) >= 8
     assert all(sounding(wave)[-1] < 6 for wave in waves)
+
+
+@pytest.mark.parametrize("label", ["vacuum_cleaner", "blender"])
+def test_a_motor_has_tones_that_stand_above_its_airflow(label):
+    prominences = []
+    for wave in examples(label):
+        middle = wave[len(wave) // 2 :][:8192].reshape(8, 1024)
+        power = (np.abs(np.fft.rfft(middle * np.hanning(1024))) ** 2).mean(axis=0)[:256]
+        bands = power.reshape(-1, 16)
+        prominences.append((bands.max(axis=1) / np.median(bands, axis=1)).max())
+        assert np.median(power) > 1e-5 * power.max()
+    assert np.median(prominences) > 15
