@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from edge_aec.audio.files import AudioFile
-from edge_aec.audio.source import Block
+from edge_aec.audio.source import Block, read_parts
 from edge_aec.errors import AudioError
-from edge_aec.features import SAMPLE_RATE
+from edge_aec.features import SAMPLE_RATE, Floats
 
 SPLITS = ("train", "validation", "test", "field")
 BACKGROUND = "background"  # the label of a clip that has none of its source's sounds
@@ -32,6 +34,7 @@ class Clip:
     recording: str = ""  # shared by the clips cut from one recording
     events: tuple[Annotation, ...] | None = None  # strong labels: all that is heard, with its times
     segment: tuple[float, float] | None = None  # the seconds that count, if the file is longer
+    negative: bool = False  # known to hold no home sound; training does not read this
     # The AudioSet ids of a data set's own names: empty if it has none, None if it has several.
     synonyms: Mapping[str, str | None] = field(default_factory=dict, compare=False)
 
@@ -88,3 +91,8 @@ class Segment:
         if position > longest and not part:
             raise AudioError(f"it ends before its segment starts at {start:g} s; fetch it again")
         yield from whole if position <= longest else part
+
+
+def read_start(clip: Clip, samples: int = PART_SAMPLES) -> Floats:
+    """Read at most that many samples of a clip, as 16 kHz mono."""
+    return next(read_parts(Segment(clip.path, clip.segment), samples), np.zeros(0, np.float32))

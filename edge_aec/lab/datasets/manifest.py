@@ -15,6 +15,8 @@ COLUMNS = ("path", "labels")
 FILE_NAME = "manifest.tsv"
 _TIMES = ("onset", "offset")
 _SEGMENT = ("segment_start", "segment_end")
+_YES = ("yes", "true", "1")
+_NO = ("", "no", "false", "0")
 
 
 def read_manifest(path: Path) -> list[Clip]:
@@ -40,6 +42,7 @@ def read(table: Table) -> list[Clip]:
             split,
             recording=f"{source}/{row['group']}" if row.get("group") else "",
             segment=_span(place, row, _SEGMENT),
+            negative=_is_negative(place, row),
         )
         if times := _span(place, row, _TIMES):
             events_by_clip.setdefault(clip, []).extend(
@@ -57,12 +60,15 @@ def write_manifest(path: Path, clips: Iterable[Clip]) -> None:
     """
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file, delimiter="\t", lineterminator="\n")
-        table.writerow(["path", "source", "split", "group", *_SEGMENT, "labels", *_TIMES])
+        table.writerow(
+            ["path", "source", "split", "group", *_SEGMENT, "negative", "labels", *_TIMES]
+        )
         for clip in clips:
             group = clip.recording and hashlib.sha256(ascii(clip.recording).encode()).hexdigest()
             source = clip.source.lstrip("=+-@ \t\r")
             segment = clip.segment or ("", "")
-            shared = [clip.path.absolute(), source, clip.split, group[:16], *segment]
+            negative = "yes" if clip.negative else ""
+            shared = [clip.path.absolute(), source, clip.split, group[:16], *segment, negative]
             weak = BACKGROUND if clip.events == () else ",".join(clip.labels)
             rows = [(span.label, str(span.onset), str(span.offset)) for span in clip.events or ()]
             table.writerows([*shared, *row] for row in rows or [(weak, "", "")])
@@ -71,3 +77,10 @@ def write_manifest(path: Path, clips: Iterable[Clip]) -> None:
 def _span(place: str, row: dict[str, str], columns: tuple[str, str]) -> tuple[float, float] | None:
     cells = [row.get(column, "") for column in columns]
     return read_times(place, *cells) if any(cells) else None
+
+
+def _is_negative(place: str, row: dict[str, str]) -> bool:
+    cell = row.get("negative", "").lower()
+    if cell not in (*_YES, *_NO):
+        raise ConfigError(f"{place}: `negative` is {cell!r}; write yes, or leave it empty")
+    return cell in _YES

@@ -7,8 +7,13 @@ import numpy as np
 
 from edge_aec.lab.evaluation import clip_metrics, event_metrics
 from edge_aec.lab.evaluation.detections import latencies
-from edge_aec.lab.evaluation.false_events import can_be_false, count_events, false_events
-from edge_aec.lab.evaluation.ground_truth import presence, true_events
+from edge_aec.lab.evaluation.false_events import (
+    can_be_false,
+    count_events,
+    false_events,
+    judged_presence,
+)
+from edge_aec.lab.evaluation.ground_truth import true_events
 from edge_aec.lab.evaluation.inference import ClipPrediction
 from edge_aec.lab.evaluation.results import Results, SoundResult
 from edge_aec.ontology import Tree
@@ -21,7 +26,7 @@ def measure(
     frame_seconds: float,
     skipped: list[str],
 ) -> Results:
-    positive, negative = presence(tree, sounds, [x.clip for x in predictions])
+    positive, negative = judged_presence(tree, sounds, [x.clip for x in predictions])
     tags = np.array([x.tags for x in predictions])
     hours = np.array([x.seconds for x in predictions]) / 3600
     strong = [x for x in predictions if x.clip.events is not None]

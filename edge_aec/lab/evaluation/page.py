@@ -9,8 +9,8 @@ from sklearn.metrics import precision_recall_curve
 
 from edge_aec.lab.datasets.clip import Annotation
 from edge_aec.lab.evaluation.detections import overlaps
-from edge_aec.lab.evaluation.false_events import false_events
-from edge_aec.lab.evaluation.ground_truth import presence, true_events
+from edge_aec.lab.evaluation.false_events import false_events, judged_presence
+from edge_aec.lab.evaluation.ground_truth import true_events
 from edge_aec.lab.evaluation.inference import ClipPrediction
 from edge_aec.lab.evaluation.results import format_figure
 from edge_aec.lab.evaluation.run import Evaluation
@@ -60,7 +60,7 @@ def render(evaluation: Evaluation, title: str) -> str:
 def _curves(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     """Yield each sound's precision-recall curve, as points in a square of side 100."""
     results, predictions, tree = evaluation
-    positive, negative = presence(tree, [*results.sounds], [x.clip for x in predictions])
+    positive, negative = judged_presence(tree, [*results.sounds], [x.clip for x in predictions])
     tags = np.array([x.tags for x in predictions])
     for i, (label, sound) in enumerate(results.sounds.items()):
         if sound.average_precision is not None:

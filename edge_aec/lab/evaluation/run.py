@@ -38,7 +38,7 @@ def choose_clips(data: Sequence[Path], split: str | None) -> list[Clip]:
         clips = read_data(path)
         splits = {clip.split for clip in clips}
         wanted = split or ("train" if splits == {"train"} else "test")
-        labelled_clips = [clip for clip in select_split(clips, wanted) if clip.labelled]
+        labelled_clips = [x for x in select_split(clips, wanted) if x.labelled or x.negative]
         if not labelled_clips:
             fix = (
                 "label some"

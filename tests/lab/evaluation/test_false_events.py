@@ -8,15 +8,17 @@ import soundfile
 from edge_aec.errors import ConfigError
 from edge_aec.lab.datasets.clip import Annotation, Clip
 from edge_aec.lab.datasets.labels import LabelMap
+from edge_aec.lab.datasets.manifest import read_manifest, write_manifest
 from edge_aec.lab.evaluation.detections import Detection
 from edge_aec.lab.evaluation.false_events import (
     can_be_false,
     count_events,
     false_events,
+    judged_presence,
     scorable_clips,
 )
 from edge_aec.lab.evaluation.frame_scores import score_clip
-from edge_aec.lab.evaluation.run import evaluate
+from edge_aec.lab.evaluation.run import choose_clips, evaluate
 from edge_aec.lab.evaluation.tuning import Budget, tune
 from edge_aec.ontology import Tree
 
@@ -91,3 +93,39 @@ def test_tuning_and_evaluate_agree(model, knock, labels, events, false):
 def test_a_misspelt_excuse_is_refused(model):
     with pytest.raises(ConfigError, match="firework"):
         tune(model, [], [], {"knock": Budget(0, ("firework",))})
+
+
+def test_a_budget_out_of_reach_is_a_warning(model, knock, caplog):
+    clips = scorable_clips([weak("background", path=knock)], LabelMap(model.tree))
+    scores = score_clip(model, clips[0])
+    scores.fine[..., model.tree.index("knock")] = 1
+    tune(model, clips, [scores], {"knock": Budget(0)})
+    assert "knock misses its budget: 900.0 false events an hour" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("labels", "judged"),
+    [
+        ((), {"dog", "toilet_flush"}),
+        (("water",), {"dog", "toilet_flush", "speech", "animal"}),
+        (("bird",), {"dog", "toilet_flush", "speech", "running_water"}),
+    ],
+)
+def test_a_negative_lacks_home_sounds_but_may_hold_ambient_ones(labels, judged):
+    (clip,) = scorable_clips([Clip(Path(), "", labels=labels, negative=True)], LabelMap(TREE))
+    sounds = ["dog", "toilet_flush", "speech", "animal", "running_water"]
+    events = [DOG._replace(label=sound) for sound in sounds]
+    assert {event.label for event in false_events(TREE, clip, events)} == judged
+    assert judged_presence(TREE, sounds, [clip])[1].tolist() == [[x in judged for x in sounds]]
+
+
+def test_a_manifests_negatives_are_evaluated_but_stay_unlabelled(model, knock, tmp_path):
+    table = tmp_path / "clips.csv"
+    table.write_text(f"path,labels,Negative\n{knock},,Yes\nunknown.wav,,no")
+    write_manifest(tmp_path / "copy.tsv", read_manifest(table))
+    (clip,) = choose_clips([tmp_path / "copy.tsv"], None)
+    assert not clip.labelled
+    assert evaluate(model, [clip], {"labels": ["knock"]}).results.false_events == 1
+    table.write_text("path,labels,negative\na.wav,,perhaps")
+    with pytest.raises(ConfigError, match=r"clips\.csv:2: `negative` is 'perhaps'"):
+        read_manifest(table)
