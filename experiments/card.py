@@ -1,141 +1,100 @@
-"""Prints the tables of docs/model-card.md.
+"""Prints the tables of docs/model-card.md, from `field` and `test` or else from `validation`.
 
-Usage: python -m experiments.card CORPUS DEBIAN_AUDIO YAMNET [MODEL]
+Usage: python -m experiments.card --data CORPUS [--data MORE] --yamnet FILE [--model FILE]
 """
 
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from edge_aec import Model
-from edge_aec.benchmark.systems import Baseline, EdgeAec, System
 from edge_aec.lab.datasets.clip import Clip
-from edge_aec.lab.datasets.manifest import read_manifest
+from edge_aec.lab.datasets.labels import LabelMap
 from edge_aec.lab.evaluation.clip_scores import frame_peaks
-from edge_aec.lab.evaluation.home_classes import HomeClass, average_precisions, read_classes
-from experiments import measures, negatives
+from edge_aec.lab.evaluation.home_classes import HomeClass, average_precisions
+from edge_aec.lab.evaluation.television import SNR_DB, Television
+from experiments import negatives
+from experiments.compare import Comparison, run
 from experiments.markdown import table
-from experiments.measures import Recall
-from experiments.negatives import AT_HOME, ELSEWHERE, FalseEventRates, NegativeStream
+from experiments.measures import Measures, load, measurable
 
-CARBON_MONOXIDE = HomeClass("carbon_monoxide", frozenset(measures.CARBON_MONOXIDE), frozenset())
-ByClass = dict[str, float]
+BEHIND_TELEVISION = ("knock", "doorbell", "dog", "baby_cry")
 
 
-def main(corpus: Path, debian: Path, yamnet_path: Path, model_path: Path | None = None) -> None:
-    model = Model.load(model_path)
-    systems = [EdgeAec(model), Baseline(yamnet_path)]
-    classes = read_classes(corpus / "home_classes.tsv")
-    clips = read_manifest(corpus)
-    field = [clip for clip in clips if clip.split == "field"]
-    test = [clip for clip in clips if clip.split == "test"]
-
-    precisions = [measures.precisions(system, classes, field) for system in systems]
-    field_recalls = [measures.recalls(system, classes, field) for system in systems]
-    print_summary(model, systems, classes, field, test, precisions, field_recalls)
-
-    held_out = negatives.mark_background(test, corpus)
-    held_out += [clip for clip in read_manifest(debian) if clip.split == "test"]
-    streams = negatives.build_streams(held_out, classes, model.tree)
-    rates = [FalseEventRates(system, streams, model.tree) for system in systems]
-    classes.append(CARBON_MONOXIDE)
-    print_false_events(streams, rates, classes)
-
-    test_recalls = [measures.recalls(system, classes, test) for system in systems]
-    print_by_class(classes, precisions, {"field": field_recalls, "test": test_recalls}, rates)
-    print_alarms(*systems, streams)
+def main(comparison: Comparison, split: str) -> None:
+    second = "test" if split == "field" else split
+    clips_by_split = {name: comparison.clips(name) for name in (split, second)}
+    clips = clips_by_split[split]
+    both = [clip for own in clips_by_split.values() for clip in own]
+    marked = [clip for clip in clips if clip.negative]
+    sounds = [clip for clip in clips if not clip.negative]
+    rows = comparison.summary(clips) + _more_rows(comparison, sounds, clips_by_split[second], both)
+    table([f"On `{split}`", *comparison.names], rows)
+    print_television(comparison, sounds, both)
+    comparison.print_by_class(clips_by_split)
+    if marked:
+        negatives.print_by_kind(comparison, marked, clips_by_split[second])
+        negatives.print_by_sound(comparison, marked, both)
 
 
-def print_summary(
-    model: Model,
-    systems: Sequence[System],
-    classes: Sequence[HomeClass],
-    field: list[Clip],
-    test: list[Clip],
-    precisions: Sequence[ByClass],
-    recalls: Sequence[dict[str, Recall]],
-) -> None:
-    ids = systems[0].ids
-    esc50 = [x for x in test if x.source == "esc50" and x.labels and x.labels[0] in ids]
-    quiet_recalls = [measures.recalls(system, classes, field, -30) for system in systems]
-    delays = [measures.delays(system, field + test) for system in systems]
-    recordings = list(map(measures.load, field))
-    apart = np.concatenate([frame_peaks(model, [samples]) for samples in recordings])
-    joined = frame_peaks(model, recordings)
-
-    def fine_map(peaks: np.ndarray) -> float:
-        return np.mean([*average_precisions(classes, field, peaks, ids).values()])
-
-    def mean_recall(by_class: dict[str, Recall]) -> float:
-        return np.mean([by_class[name].share for name in precisions[0]])
-
-    table(
-        ["Measure", "edge-aec", "YAMNet"],
+def _more_rows(
+    comparison: Comparison, sounds: list[Clip], second: list[Clip], both: list[Clip]
+) -> list[list[object]]:
+    classes = comparison.classes
+    ids = {*comparison.systems[0].system.ids}
+    esc50 = [x for x in second if x.source == "esc50" and x.labels and x.labels[0] in ids]
+    apart, joined = zip(*(_fine_maps(x, classes, sounds) for x in comparison.models), strict=True)
+    return [
+        ["Home-class mAP of the fine branch, clip by clip", *apart, ""],
+        ["The same as one unbroken stream", *joined, ""],
         [
-            ["Home-class mAP on `field`", *(np.mean([*own.values()]) for own in precisions)],
-            ["The same from the fine branch, each clip apart", fine_map(apart), ""],
-            ["The same from the fine branch, as one unbroken stream", fine_map(joined), ""],
-            [
-                f"ESC-50 fold 5 accuracy, {len({clip.labels for clip in esc50})} classes",
-                *(measures.accuracy(system, esc50) for system in systems),
-            ],
-            ["Mean recall on `field` at default settings", *map(mean_recall, recalls)],
-            ["The same, 30 dB quieter", *map(mean_recall, quiet_recalls)],
-            [
-                "Median delay of a bark, knock or shatter",
-                *(f"{np.median(own):.2f} s ({len(own)} heard)" for own in delays),
-            ],
+            "Mean recall, 30 dB quieter",
+            *comparison.each(lambda own: own.mean_recall(classes, sounds, -30)),
         ],
-    )
+        [
+            f"ESC-50 accuracy on `{second[0].split}`, {len({x.labels for x in esc50})} classes",
+            *comparison.each(lambda own: own.accuracy(esc50)),
+        ],
+        [
+            "Median latency of a bark, knock or shatter",
+            *comparison.each(lambda own: _latency(own, both)),
+        ],
+    ]
 
 
-def print_false_events(
-    streams: dict[str, NegativeStream],
-    rates: Sequence[FalseEventRates],
-    classes: Sequence[HomeClass],
-) -> None:
-    groups = {kind: [kind] for kind in AT_HOME} | {"**All four**": AT_HOME, ELSEWHERE: [ELSEWHERE]}
+def _fine_maps(model: Model, classes: Sequence[HomeClass], clips: Sequence[Clip]) -> list[float]:
+    """Compute the fine branch's mAP with the clips played apart, and as one stream."""
+    ids = [node.audioset_id for node in model.tree.nodes]
+    recordings = list(map(load, clips))
+    apart = np.concatenate([frame_peaks(model, [samples]) for samples in recordings])
+    return [
+        float(np.mean([*average_precisions(classes, clips, peaks, ids).values()]))
+        for peaks in (apart, frame_peaks(model, recordings))
+    ]
+
+
+def _latency(measures: Measures, clips: Sequence[Clip]) -> str:
+    delays = measures.delays(clips)
+    return f"{np.median(delays):.2f} s ({len(delays)} found)"
+
+
+def print_television(comparison: Comparison, sounds: list[Clip], everything: list[Clip]) -> None:
+    """Print the recall over talk and music, and its share of the recall in quiet."""
+    programme_clips = list(map(LabelMap(comparison.models[0].tree).resolve, everything))
+    classes = [x for x in measurable(comparison.classes, sounds) if x.name in BEHIND_TELEVISION]
     rows = []
-    for name, kinds in groups.items():
-        hours = sum(streams[kind].hours for kind in kinds)
-        rows.append([name, f"{hours:.1f}", *(own.describe(kinds, classes) for own in rates)])
-    table(["False events an hour (and in all)", "Hours", "edge-aec", "YAMNet"], rows)
-
-
-def print_by_class(
-    classes: Sequence[HomeClass],
-    precisions: Sequence[ByClass],
-    recalls_by_split: dict[str, list[dict[str, Recall]]],
-    rates: Sequence[FalseEventRates],
-) -> None:
-    rows = []
-    for home in classes:
-        name = home.name
-        split = "field" if name in precisions[0] else "test"
-        recalls = [own[name] for own in recalls_by_split[split] if name in own]
-        rows.append(
-            [
-                name.replace("_", " "),
-                f"{recalls[0].clips} `{split}`" if recalls else "none",
-                " / ".join(f"{own[name]:.2f}" for own in precisions if name in own),
-                " / ".join(f"{recall.share:.2f}" for recall in recalls),
-                " / ".join(own.describe(AT_HOME, [home]) for own in rates),
+    for own in comparison.systems:
+        television = Television(programme_clips)  # a new one, so that all hear the same mixtures
+        for home in classes:
+            quiet = own.recall(home, sounds)
+            cells = [
+                f"{recall:.2f} ({recall / quiet:.2f})" if quiet else f"{recall:.2f}"
+                for recall in own.recall_behind(television, home, sounds)
             ]
-        )
-    table(["edge-aec / YAMNet", "Clips", "Average precision", "Recall", "False an hour"], rows)
-
-
-def print_alarms(edge_aec: System, baseline: System, streams: dict[str, NegativeStream]) -> None:
-    backgrounds = {"Noise": None} | {kind: streams[kind].samples for kind in ("Talk", "Music")}
-    rows = []
-    for name, samples in backgrounds.items():
-        t3, t4 = measures.alarm_rates(edge_aec, samples)
-        baseline_t3, _ = measures.alarm_rates(baseline, samples)
-        rows.append([name, f"{t3:.0%}", f"{t4:.0%}", f"{baseline_t3:.0%}"])
-    table(["Background", "T3", "T4", "YAMNet, T3"], rows)
+            rows.append([f"{own.name}, {home.name.replace('_', ' ')}", f"{quiet:.2f}", *cells])
+    title = f"Recall {SNR_DB} dB above (and its share of quiet)"
+    table([title, "Quiet", *map(str.capitalize, television.programmes)], rows)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    run(main, __doc__, ["field", "validation"])

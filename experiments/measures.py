@@ -1,103 +1,139 @@
-"""Each measure of the model card, for one system."""
+"""Measures of accuracy that are the same for edge-aec and for YAMNet."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
-from edge_aec.benchmark.systems import System
-from edge_aec.decoding.patterns import T3, T4
+from edge_aec.benchmark.systems import EventStart, System
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.lab.datasets.clip import Clip
-from edge_aec.lab.evaluation.alarm_trials import trial
-from edge_aec.lab.evaluation.home_classes import HomeClass, average_precisions
-from edge_aec.synthesis import tones
+from edge_aec.lab.evaluation.home_classes import FEWEST_POSITIVES, HomeClass, average_precisions
+from edge_aec.lab.evaluation.television import Television
 
-SMOKE = {"/m/01y3hg", "/m/0c3f7m"}
-CARBON_MONOXIDE = {"co_alarm"}
+ALARMS = "smoke_or_fire_alarm"
+LOOPED = 30 * SAMPLE_RATE  # a real alarm goes on, however short its recording is
 SUDDEN = {"/m/05tny_": {"/m/0bt9lr"}, "/m/07r4wb8": set(), "/m/07rn7sz": {"/m/07pc8lb"}}
-TRIALS = 100
 
 
-class Recall(NamedTuple):
-    share: float
-    clips: int
+class Heard(NamedTuple):
+    tags: Floats
+    starts: list[EventStart]
+    hours: float
 
 
-@cache
 def load(clip: Clip) -> Floats:
     return read_all(AudioFile(clip.path))
 
 
-def precisions(
-    system: System, classes: Sequence[HomeClass], clips: Sequence[Clip]
-) -> dict[str, float]:
-    return average_precisions(
-        classes, clips, np.array([system.tags(load(clip)) for clip in clips]), system.ids
-    )
+def positives(home: HomeClass, clips: Iterable[Clip]) -> list[Clip]:
+    return [clip for clip in clips if not home.positive_ids.isdisjoint(clip.labels)]
 
 
-def accuracy(system: System, clips: Sequence[Clip]) -> float:
-    """Return how often the right label scores highest among the clips' own labels."""
-    names = sorted({clip.labels[0] for clip in clips})
-    columns = [system.ids.index(name) for name in names]
-    return float(
-        np.mean([names[system.tags(load(clip))[columns].argmax()] in clip.labels for clip in clips])
-    )
+def measurable(classes: Iterable[HomeClass], clips: Sequence[Clip]) -> list[HomeClass]:
+    """Keep the classes that have enough clips to count in a mean."""
+    return [home for home in classes if len(positives(home, clips)) >= FEWEST_POSITIVES]
 
 
-def recalls(
-    system: System, classes: Sequence[HomeClass], clips: Sequence[Clip], gain_db: float = 0
-) -> dict[str, Recall]:
-    """Return, for each class that has clips, the share of them with an event of that class."""
-    result = {}
-    for home in classes:
+class Measures:
+    """One system's measures. It hears each clip once, from an empty state."""
+
+    def __init__(self, system: System, name: str) -> None:
+        self.system = system
+        self.name = name
+        self._heard: dict[Clip, Heard] = {}
+        self._recalls: dict[tuple[HomeClass, Clip, float], bool] = {}
+
+    def hear(self, clip: Clip) -> Heard:
+        if clip not in self._heard:
+            samples = load(clip)
+            hours = len(samples) / SAMPLE_RATE / 3600
+            self._heard[clip] = Heard(*self.system.tag_and_detect(samples), hours)
+        return self._heard[clip]
+
+    def hours(self, clips: Iterable[Clip]) -> float:
+        return sum(self.hear(clip).hours for clip in clips)
+
+    def precisions(self, classes: Sequence[HomeClass], clips: Sequence[Clip]) -> dict[str, float]:
+        tags = np.array([self.hear(clip).tags for clip in clips])
+        return average_precisions(classes, clips, tags, self.system.ids)
+
+    def mean_precision(self, classes: Sequence[HomeClass], clips: Sequence[Clip]) -> float:
+        return float(np.mean([*self.precisions(classes, clips).values()]))
+
+    def accuracy(self, clips: Sequence[Clip]) -> float:
+        """Return how often the right label scores highest among the clips' own labels."""
+        names = sorted({clip.labels[0] for clip in clips})
+        columns = [self.system.ids.index(name) for name in names]
+        right = [names[self.hear(clip).tags[columns].argmax()] in clip.labels for clip in clips]
+        return float(np.mean(right))
+
+    def recall(self, home: HomeClass, clips: Sequence[Clip], gain_db: float = 0) -> float:
+        """Return the share of a class's clips that give an event of it. Alarms are looped."""
+        return float(np.mean([self._finds(home, x, gain_db) for x in positives(home, clips)]))
+
+    def mean_recall(
+        self, classes: Sequence[HomeClass], clips: Sequence[Clip], gain_db: float = 0
+    ) -> float:
+        return float(np.mean([self.recall(x, clips, gain_db) for x in measurable(classes, clips)]))
+
+    def recall_behind(
+        self, television: Television, home: HomeClass, clips: Sequence[Clip]
+    ) -> list[float]:
+        """Return a class's recall over each of the television's programmes."""
+        found = [
+            [_has(home, self.system.detect(mixture)) for mixture in television.behind(load(clip))]
+            for clip in positives(home, clips)
+        ]
+        return np.mean(found, axis=0).tolist()
+
+    def false_counts(self, classes: Sequence[HomeClass], negatives: Iterable[Clip]) -> Counter[str]:
+        """Count each class's events in clips that hold none. Those that start together are one."""
+        counts = Counter[str]()
+        for clip in negatives:
+            starts = self.hear(clip).starts
+            for home in classes:
+                counts[home.name] += len({x.at for x in starts if x.name in home.positive_ids})
+        return counts
+
+    def false_rate(self, classes: Sequence[HomeClass], negatives: Sequence[Clip]) -> str:
+        return format_rate(self.false_counts(classes, negatives).total(), self.hours(negatives))
+
+    def delays(self, clips: Sequence[Clip]) -> list[float]:
+        """Measure the seconds from a bark, knock or shatter to its report.
+
+        A sound starts when it first reaches a tenth of its peak.
+        """
+        rng = np.random.default_rng(0)
         found = []
-        for clip in (clip for clip in clips if not home.positive_ids.isdisjoint(clip.labels)):
+        for clip in clips:
+            for name in SUDDEN.keys() & clip.labels:
+                lead = rng.integers(SAMPLE_RATE, 2 * SAMPLE_RATE)
+                samples = np.pad(load(clip), (lead, SAMPLE_RATE))
+                onset = np.argmax(np.abs(samples) > 0.1 * np.abs(samples).max()) / SAMPLE_RATE
+                starts = self.system.detect(samples)
+                if times := [x.at for x in starts if x.name in {name, *SUDDEN[name]}]:
+                    found.append(float(times[0] - onset))
+        return found
+
+    def _finds(self, home: HomeClass, clip: Clip, gain_db: float) -> bool:
+        if home.name != ALARMS and not gain_db:
+            return _has(home, self.hear(clip).starts)
+        if (home, clip, gain_db) not in self._recalls:
             samples = np.round(load(clip) * 10 ** (gain_db / 20) * 32768) / 32768
-            found.append(any(start.name in home.positive_ids for start in system.detect(samples)))
-        if found:
-            result[home.name] = Recall(float(np.mean(found)), len(found))
-    return result
+            if home.name == ALARMS:
+                samples = np.resize(samples, max(len(samples), LOOPED))
+            self._recalls[home, clip, gain_db] = _has(home, self.system.detect(samples))
+        return self._recalls[home, clip, gain_db]
 
 
-def alarm_rates(system: System, background: Floats | None) -> list[float]:
-    """Return the shares of T3 and of T4 alarms that are reported within two cycles.
-
-    An alarm counts only if it is reported as the right kind and not as the other.
-    """
-    rng = np.random.default_rng(2027)
-    rates = []
-    for timing, right, wrong in ((T3, SMOKE, CARBON_MONOXIDE), (T4, CARBON_MONOXIDE, SMOKE)):
-        passed = 0
-        for _ in range(TRIALS):
-            behind = None
-            if background is not None:
-                behind = background[rng.integers(len(background) - 15 * SAMPLE_RATE) :]
-            samples = trial(rng, timing, tones.between(rng, 450, 4000), behind).samples
-            names = {start.name for start in system.detect(samples)}
-            if names & right and not names & wrong:
-                passed += 1
-        rates.append(passed / TRIALS)
-    return rates
+def format_rate(count: int, hours: float) -> str:
+    """Format events an hour, and their count."""
+    return f"{count / hours:.1f} ({count})" if count else "0"
 
 
-def delays(system: System, clips: Sequence[Clip]) -> list[float]:
-    """Measure the seconds from a bark, knock or shatter to its report.
-
-    A sound starts when it first reaches a tenth of its peak.
-    """
-    rng = np.random.default_rng(0)
-    found = []
-    for clip in clips:
-        for name in SUDDEN.keys() & clip.labels:
-            lead = rng.integers(SAMPLE_RATE, 2 * SAMPLE_RATE)
-            samples = np.pad(load(clip), (lead, SAMPLE_RATE))
-            onset = np.argmax(np.abs(samples) > 0.1 * np.abs(samples).max()) / SAMPLE_RATE
-            times = [r.at for r in system.detect(samples) if r.name in {name, *SUDDEN[name]}]
-            if times:
-                found.append(float(times[0] - onset))
-    return found
+def _has(home: HomeClass, starts: Iterable[EventStart]) -> bool:
+    return any(start.name in home.positive_ids for start in starts)

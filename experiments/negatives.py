@@ -1,106 +1,102 @@
-"""The model card's false events: long streams that have no home class, and what is found there."""
+"""The model card's false events: by kind of audio, and for every sound that is on by default."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from edge_aec.audio.files import AudioFile
-from edge_aec.audio.source import read_all
-from edge_aec.benchmark.systems import System
-from edge_aec.features import SAMPLE_RATE, Floats
-from edge_aec.lab.datasets.clip import Annotation, Clip
+from edge_aec import Model
+from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.datasets.labels import LabelMap
-from edge_aec.lab.datasets.table import read_table
 from edge_aec.lab.evaluation.detections import Detection
-from edge_aec.lab.evaluation.false_events import count_events, false_events, scorable_clips
-from edge_aec.lab.evaluation.home_classes import HomeClass
-from edge_aec.ontology import Tree
+from edge_aec.lab.evaluation.false_events import can_be_false, count_events, false_events
+from experiments.compare import Comparison
+from experiments.markdown import table
+from experiments.measures import Measures, format_rate
 
-INDOORS = {"household", "water", "appliance", "footsteps", "clapping", "wind", "thunder", "fire"}
-AT_HOME = ["Talk over music", "Talk", "Music", "Home noise"]
-ELSEWHERE = "Farm animals, tools, traffic, clocks"
-
-
-class NegativeStream(NamedTuple):
-    samples: Floats
-    truth: Clip  # each clip's labels, at its place in the stream
-
-    @property
-    def hours(self) -> float:
-        return len(self.samples) / SAMPLE_RATE / 3600
+_KINDS = {"speech": "Talk", "music": "Music", "bird": "Birds"}
 
 
-class FalseEventRates:
-    """One system's false events in each stream."""
-
-    def __init__(self, system: System, streams: dict[str, NegativeStream], tree: Tree) -> None:
-        self._streams = streams
-        self._tree = tree
-        self._starts = {kind: system.detect(stream.samples) for kind, stream in streams.items()}
-
-    def describe(self, kinds: Sequence[str], classes: Sequence[HomeClass]) -> str:
-        """Format the rate an hour and the count, over those streams and classes."""
-        count = sum(self._count(kind, home) for kind in kinds for home in classes)
-        hours = sum(self._streams[kind].hours for kind in kinds)
-        return f"{count / hours:.1f} ({count})" if count else "0"
-
-    def _count(self, kind: str, home: HomeClass) -> int:
-        """Count false events, naming both systems' events by the class's first node in the tree."""
-        tree = self._tree
-        label = next(x.label for x in tree.nodes if {x.audioset_id, x.label} & home.positive_ids)
-        detections = [
-            Detection(start.at, start.at, label, start.at)
-            for start in self._starts[kind]
-            if start.name in home.positive_ids
-        ]
-        return count_events(tree, false_events(tree, self._streams[kind].truth, detections))
-
-
-def mark_background(clips: Sequence[Clip], corpus: Path) -> list[Clip]:
-    """Label as background the clips whose source names a class that AudioSet lacks.
-
-    The manifest's `labels` is empty for a dishwasher or a juicer, but such a clip is not unknown.
-    """
-    rows = read_table(corpus / "manifest.tsv", ("path", "labels", "source_class"))
-    paths = {corpus / row["path"] for _, row in rows if row["source_class"] and not row["labels"]}
-    return [clip.timed(()) if clip.path in paths else clip for clip in clips]
-
-
-def build_streams(
-    clips: Sequence[Clip], classes: Sequence[HomeClass], tree: Tree
-) -> dict[str, NegativeStream]:
-    """Sort the clips that have no home class by kind, and join each kind into one stream."""
-    negative = np.all([home.truth(clips)[1] for home in classes], axis=0)
-    by_kind = defaultdict(list)
-    for clip in scorable_clips((clips[i] for i in np.flatnonzero(negative)), LabelMap(tree)):
-        by_kind[_kind(tree, clip)].append(clip)
-    streams = {kind: _join(own) for kind, own in by_kind.items()}
-    talk = streams["Talk"]
-    music = np.resize(streams["Music"].samples, len(talk.samples))
-    under = Annotation(0, len(music) / SAMPLE_RATE, "music")
-    truth = talk.truth.timed([*talk.truth.events, under])
-    streams["Talk over music"] = NegativeStream(0.7 * talk.samples + 0.3 * music, truth)
-    return streams
-
-
-def _kind(tree: Tree, clip: Clip) -> str:
-    nodes = {node for label in clip.labels for node in tree.paths[label]}
-    if "speech" in nodes:
-        return "Talk"
-    if "music" in nodes:
-        return "Music"
-    return "Home noise" if not nodes or nodes & INDOORS else ELSEWHERE
-
-
-def _join(clips: Sequence[Clip]) -> NegativeStream:
-    parts = [read_all(AudioFile(clip.path)) for clip in clips]
-    edges = (np.cumsum([0, *map(len, parts)]) / SAMPLE_RATE).tolist()
-    annotations = [
-        Annotation(start, end, label)
-        for clip, start, end in zip(clips, edges, edges[1:], strict=False)
-        for label in clip.labels
+def print_by_kind(comparison: Comparison, negatives: list[Clip], others: list[Clip]) -> None:
+    """Print the false events of home classes in the negatives, and in other clips without one."""
+    labels = LabelMap(comparison.models[0].tree)
+    trained_on = comparison.models[0].spec.sources
+    groups = defaultdict(list)
+    for clip in negatives:
+        kind = next((_KINDS[x] for x in labels(clip) if x in _KINDS), "Rooms, weather and the rest")
+        groups[kind].append(clip)
+    groups["**All negatives**"] = negatives
+    lacks_all = np.all([home.truth(others)[1] for home in comparison.classes], axis=0)
+    for clip in (others[i] for i in np.flatnonzero(lacks_all)):
+        if labels(clip) not in (("speech",), ("music",)):
+            if clip.labelled and not clip.negative:
+                groups["Clips of other sounds"].append(clip)
+        elif not (clip.negative or clip.source in trained_on):
+            groups["Studio talk and game music"].append(clip)
+    rows = [
+        [kind, f"{comparison.systems[0].hours(clips):.1f}"]
+        + [own.false_rate(comparison.classes, clips) for own in comparison.systems]
+        for kind, clips in groups.items()
     ]
-    return NegativeStream(np.concatenate(parts), Clip(Path(), "stream").timed(annotations))
+    table(["False events of home classes an hour", "Hours", *comparison.names], rows)
+
+
+def print_by_sound(comparison: Comparison, negatives: list[Clip], others: list[Clip]) -> None:
+    """Print the recall and the false events of each default sound, and their total.
+
+    Events in a negative that may hold the sound, but has no label to say so, are counted apart.
+    """
+    model = comparison.models[0]
+    tree = model.tree
+    labels = LabelMap(tree)
+    resolved = {clip: labels.resolve(clip) for clip in (*negatives, *others)}
+    found = [
+        {clip: _detections(model, own, clip) for clip in negatives} for own in comparison.systems
+    ]
+    hours = comparison.systems[0].hours
+
+    def rates(sound: str, clips: Sequence[Clip]) -> str:
+        counts = (_count(sound, (own[clip] for clip in clips)) for own in found)
+        return " / ".join(format_rate(count, hours(clips)) for count in counts) if clips else ""
+
+    def recall(sound: str, own: Measures, clips: Sequence[Clip]) -> str:
+        hits = [_count(sound, [_detections(model, own, clip)]) > 0 for clip in clips]
+        return f"{np.mean(hits):.2f}"
+
+    rows = []
+    for sound in default_sounds(model):
+        judged = [clip for clip in negatives if can_be_false(tree, resolved[clip], sound)]
+        unjudged = [
+            clip for clip in negatives if not (clip.labelled or can_be_false(tree, clip, sound))
+        ]
+        having = [x for x in others if any(sound in tree.paths[y] for y in resolved[x].labels)]
+        recalls = " / ".join(recall(sound, own, having) for own in comparison.systems if having)
+        rows.append(
+            [tree.name(sound), len(having), recalls, f"{hours(judged):.1f}"]
+            + [rates(sound, clips) for clips in (judged, unjudged)]
+        )
+    totals = [
+        sum(count_events(tree, false_events(tree, resolved[x], own[x])) for x in negatives)
+        for own in found
+    ]
+    total = " / ".join(format_rate(count, hours(negatives)) for count in totals)
+    rows.append(["**Every default sound**", "", "", f"{hours(negatives):.1f}", total, ""])
+    header = ["Clips", "Recall", "Hours judged", "False an hour", "Not judged, an hour"]
+    table([" / ".join(comparison.names), *header], rows)
+
+
+def default_sounds(model: Model) -> list[str]:
+    pairs = zip(model.tree.labels, model.spec.rules, strict=True)
+    return [label for label, rule in pairs if rule.default and rule.alone]
+
+
+def _detections(model: Model, measures: Measures, clip: Clip) -> list[Detection]:
+    """Name a system's events by the model's default sounds, and drop the others."""
+    nodes = [model.tree.nodes[model.tree.index(label)] for label in default_sounds(model)]
+    labels = {node.audioset_id or node.label: node.label for node in nodes}
+    starts = [start for start in measures.hear(clip).starts if start.name in labels]
+    return [Detection(x.at, x.at, labels[x.name or ""], x.at) for x in starts]
+
+
+def _count(sound: str, by_clip: Iterable[list[Detection]]) -> int:
+    return sum(detection.label == sound for own in by_clip for detection in own)

@@ -35,7 +35,7 @@ def main(corpus: Path) -> None:
     for name, model in models.items():
         pairs = list(zip(scores["float"], scores[name], strict=True))
         errors = [np.abs(a - b)[np.maximum(a, b) > 0.1].mean() for a, b in (pairs[0], pairs[-1])]
-        precision = np.mean([*measures.precisions(EdgeAec(model), classes, field).values()])
+        precision = measures.Measures(EdgeAec(model), name).mean_precision(classes, field)
         rows.append([name, *(f"{x:.4f}" for x in (precision, *errors))])
     table(
         ["", "Home-class mAP on `field`", "Mean error, first 10 minutes", "Minutes 50 to 60"], rows

@@ -12,7 +12,6 @@ from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.model import tflite_backend
 from edge_aec.model.model import BUNDLED, Model
 from edge_aec.streaming.detector import Detector
-from edge_aec.streaming.scorer import Scorer
 from edge_aec.streaming.tagging import peak
 
 _SHORTEST_YAMNET = """
@@ -45,6 +44,9 @@ class System(Protocol):
     def detect(self, samples: Floats) -> list[EventStart]:
         """List the events that it reports in a recording, at its default settings."""
 
+    def tag_and_detect(self, samples: Floats) -> tuple[Floats, list[EventStart]]:
+        """Give what `tags` and `detect` give, without scoring any audio twice."""
+
     def stream(self) -> Callable[[Floats], bool]:
         """Start a stream: a function that takes one hop and says whether a knock is reported."""
 
@@ -65,17 +67,21 @@ class EdgeAec:
         return [node.audioset_id for node in self._model.tree.nodes]
 
     def tags(self, samples: Floats) -> Floats:
-        scorer = Scorer(self._model, SAMPLE_RATE)
-        parts = [*scorer.push(samples), *scorer.flush()]
-        return peak(np.concatenate([part.coarse for part in parts]))
+        return self.tag_and_detect(samples)[0]
 
     def detect(self, samples: Floats) -> list[EventStart]:
+        return self.tag_and_detect(samples)[1]
+
+    def tag_and_detect(self, samples: Floats) -> tuple[Floats, list[EventStart]]:
+        coarse = []
         detector = Detector(self._model)
-        return [
+        detector.score_callbacks.append(lambda scores, _: coarse.append(scores.coarse))
+        starts = [
             EventStart(event.audioset_id or event.label, event.emitted_at)
             for event in detector.push(samples) + detector.flush()
             if event.kind == "start"
         ]
+        return peak(np.concatenate(coarse)), starts
 
     def stream(self) -> Callable[[Floats], bool]:
         push = Detector(self._model).push
@@ -120,6 +126,9 @@ class Baseline:
                     starts.append(EventStart(self.ids[column], now))
                 last_active[column] = now
         return starts
+
+    def tag_and_detect(self, samples: Floats) -> tuple[Floats, list[EventStart]]:
+        return self.tags(samples), self.detect(samples)  # their windows differ
 
     def stream(self) -> Callable[[Floats], bool]:
         """Start a stream. YAMNet does not name a synthesized knock, so any change counts."""
