@@ -1,8 +1,11 @@
 """What the model file of a checkpoint says about itself."""
 
+import re
+
 from msgspec.structs import replace
 
 from edge_aec.decoding.rules import Rule
+from edge_aec.errors import ConfigError
 from edge_aec.lab.exporting.recipe import ExportRecipe
 from edge_aec.lab.frames import DELAY_FRAMES
 from edge_aec.lab.nn.checkpoint import Checkpoint
@@ -14,7 +17,7 @@ from edge_aec.ontology import Tree
 def describe(checkpoint: Checkpoint, recipe: ExportRecipe) -> ModelSpec:
     """Build the metadata of a checkpoint's model file.
 
-    An adapted model keeps the bundled one's rules and licence, where the recipe gives none.
+    An adapted model keeps the bundled one's licence, and its rules where the recipe gives none.
     """
     network = checkpoint.network
     config = checkpoint.description
@@ -46,5 +49,15 @@ def _over_bundled(recipe: ExportRecipe, tree: Tree, taught: list[str]) -> Export
     rules |= {label: replace(rules[label], default=True, alone=True) for label in taught}
     for label, rule in rules.items():
         rules[label] = replace(rule, rivals=tuple(x for x in rule.rivals if x[0] in rules))
-    licence = bundled.spec.licence if recipe.licence == ExportRecipe().licence else recipe.licence
+    licence = bundled.spec.licence
+    if _words(recipe.licence) not in (_words(licence), _words(ExportRecipe().licence)):
+        raise ConfigError(
+            f"export refused: these weights descend from the bundled ones, so they must stay under "
+            f"{licence}, not {recipe.licence!r}; take `licence` out of the recipe"
+        )
     return replace(recipe, rules=rules | recipe.rules, licence=licence)
+
+
+def _words(licence: str) -> list[str]:
+    """Split a licence's name, so that its SPDX id and its usual name compare equal."""
+    return re.findall(r"[\w.]+", licence.lower())

@@ -23,6 +23,7 @@ from edge_aec.lab.exporting.graph import trace
 from edge_aec.lab.exporting.parity import check_parity
 from edge_aec.lab.exporting.quantize import quantize
 from edge_aec.lab.exporting.recipe import ExportRecipe
+from edge_aec.lab.exporting.taught import keep_taught_sounds
 from edge_aec.lab.exporting.tflite.flatbuffer import write
 from edge_aec.lab.exporting.tflite.quantize import quantize as quantize_tflite
 from edge_aec.lab.exporting.tflite.translate import translate
@@ -44,7 +45,8 @@ def export(
 ) -> None:
     """Write a checkpoint as int8 model files.
 
-    Nothing is written unless every int8 model passes its parity check.
+    Nothing is written unless every int8 model passes its parity check, and every sound that was
+    taught to a file in `outs` can be carried over.
     All files get the same thresholds, which are tuned on the first.
     """
     for out in outs:
@@ -70,12 +72,17 @@ def export(
         error = check_parity(network, model, stream, recipe.parity)
         message = "%s int8 against float: mean error %.4f, 99th percentile %.4f"
         log.info(message, model.backend, error.mean, error.p99)
+    for out, make in zip(outs, formats, strict=True):
+        keep_taught_sounds(out, writers[make](spec))  # refuse before the long part
     if data:
         spec = replace(spec, rules=_tuned_rules(models[0], data, recipe))
     elif recipe.budgets:
         log.warning("no --data, so the thresholds are the recipe's and are not tuned")
-    for out, make in zip(outs, formats, strict=True):
-        content = writers[make](spec)
+    contents = [
+        keep_taught_sounds(out, writers[make](spec))
+        for out, make in zip(outs, formats, strict=True)
+    ]
+    for out, content in zip(outs, contents, strict=True):
         if out.suffix.lower() == ".h":
             content = header(Model.from_bytes(content)).encode()
         write_whole(out, content)
