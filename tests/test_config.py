@@ -36,7 +36,7 @@ def test_sources_share_a_model_and_choose_their_own_sounds(scene_file, tmp_path)
         ("[sources.a]\ninput = '-'\ndevice = 1", "sources.a device input"),
         ("sources.a.input = '-'\nsources.b.input = '-'", "both stdin"),
         ("[sources.'A b']\n[sources.a-b]", "alike"),
-        ("mqtt.url = 'mqtt://127.0.0.1:1'\nmqtt.password_file = 'gone'", "gone secret's"),
+        ("mqtt.url = 'mqtt://127.0.0.1:1'\nmqtt.password_file = 'gone'", "password no user"),
         ("mqtt.prefix = 'a/#'", "prefix"),
         ("format = 2", "upgrade"),
     ],
@@ -46,13 +46,14 @@ def test_a_mistake_is_named(tmp_path, text, words):
     assert_one_line(run("listen", "--config", tmp_path / "c.toml"), 2, *words.split())
 
 
-def test_damaged_controls_are_set_aside_and_newer_ones_refused(state, scene_file, broker):
+def test_damaged_controls_are_set_aside_and_newer_ones_left(state, scene_file, broker):
     (controls := state / "hall/controls.json").parent.mkdir(parents=True)
     flags = "listen", "--input", scene_file, "--name", "hall", "--mqtt", broker.start().url
     controls.write_text(json.dumps({"format": 1, "sources": {"main": {"muted": ["knock", "x"]}}}))
     assert "Knock" not in run(*flags).stdout
     controls.write_text('{"format": 2}')
-    assert_one_line(run(*flags), 2, "upgrade")
+    assert "upgrade" in (result := run(*flags)).stderr
+    assert ("Knock" in result.stdout, controls.read_text()) == (True, '{"format": 2}')
     controls.write_text('{"form')
     assert "Knock" in run(*flags).stdout
     assert controls.with_suffix(".damaged").read_text() == '{"form'

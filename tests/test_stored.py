@@ -1,4 +1,4 @@
-"""Files that release 0.3.0 wrote. The history and the checkpoint are tested with their packages."""
+"""Files as releases wrote them. The history and the checkpoint are tested with their packages."""
 
 import gzip
 import json
@@ -11,6 +11,7 @@ from edge_aec import Model
 from edge_aec.config import read_config
 from edge_aec.fewshot.format import attach, detach
 from edge_aec.service.open_events import OpenEventStore
+from edge_aec.service.outbox import Outbox
 from edge_aec.service.overrides import Override, Overrides, OverrideStore
 from tests.helpers import ROOT
 
@@ -56,6 +57,14 @@ def test_controls_of_format_1(tmp_path):
         thresholds={"bark": Override(0.7, None)},
         muted=frozenset({"telephone"}),
     )
+
+
+def test_an_outbox_of_format_1(tmp_path):
+    outbox = Outbox(Path(shutil.copy(STORED / "outbox-1.json", tmp_path)), ["mqtt"])
+    start, end = outbox.owed_to("mqtt")
+    (written,) = json.loads((STORED / "outbox-1.json").read_text())["owed"]
+    assert_holds(start.to_dict(), written["event"])
+    assert (end.kind, end.id) == ("end", start.id)
 
 
 def test_open_events_of_format_1(tmp_path):

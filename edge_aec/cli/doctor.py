@@ -1,4 +1,4 @@
-"""Check the microphone, the model and the broker, and say how to fix what is wrong."""
+"""Check the microphone, the model and the outputs, and say how to fix what is wrong."""
 
 import argparse
 import json
@@ -11,6 +11,7 @@ from edge_aec.errors import printable
 def configure(parser: argparse.ArgumentParser) -> None:
     setup.add_source(parser)
     setup.add_mqtt(parser)
+    setup.add_outputs(parser)
     setup.add_config(parser)
     shared.add_model(parser)
     shared.add_format(parser)

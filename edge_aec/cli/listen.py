@@ -26,10 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--duration", type=float, metavar="S", help="stop after this much audio")
     setup.add_config(parser)
     setup.add_mqtt(parser)
-    add("--webhook", action="append", metavar="URL", help="post each event here; may be repeated")
-    add("--name", help="of the device in Home Assistant, and in topics")
-    add("--web", nargs="?", const="", metavar="[HOST:]PORT", help="serve the live page (8765)")
-    add("--history", nargs="?", const="", metavar="FILE", help="keep a diary for `report`")
+    setup.add_outputs(parser)
     add("--clips", type=shared.labels, metavar="A,B", help="keep these sounds' audio in it too")
     shared.add_selection(parser)
     shared.add_model(parser)
@@ -40,15 +37,18 @@ def run(options: argparse.Namespace) -> int:
     stop = stop_on_signal()
 
     from edge_aec.model.model import Model
+    from edge_aec.service.faults import Faults
     from edge_aec.streaming.session import check_duration
 
     check_duration(options.duration)
     config = setup.config(options)
+    faults = Faults()
     if config.is_service:
-        from edge_aec.service.assembly import with_taught
+        from edge_aec.service.taught import load_model
 
-        config = with_taught(config)
-    model = Model.load(config.model, backend=config.backend)
+        config, model = load_model(config, faults)
+    else:
+        model = Model.load(config.model, backend=config.backend)
     source = setup.only_source(options, config)
     write = make_writer(
         options.format, model.tree, with_source=not source and len(config.sources) > 1
@@ -61,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
     from edge_aec.service.sinks.base import StdoutSink
 
     stdout = StdoutSink(write)
-    with build_daemon(config, model, stdout, source) as daemon:
+    with build_daemon(config, model, stdout, source, faults) as daemon:
         code = daemon.run(stop, options.duration)
     if stdout.failure:
         raise stdout.failure

@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -61,6 +62,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    owns_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     gc.set_threshold(50_000)  # imports make few cycles, and looking for them slows the start
     options = _parse(arguments)
@@ -77,7 +79,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.handlers = [handler]
         log.propagate = False
         log.setLevel(logging.INFO)
-        return _run(options)
+        code = _run(options)
+    if owns_process and arguments[0] == "listen" and threading.active_count() > 1:
+        # The page's threads, or a sink that hangs, still hold the resampler, and Python's own
+        # exit would have its library print a page of leaks. Every line is written by now.
+        os._exit(code)
+    return code
 
 
 def _run(options: argparse.Namespace) -> int:

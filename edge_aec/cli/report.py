@@ -1,6 +1,8 @@
 """Summarise the history: episodes, counts and lengths by day and hour."""
 
 import argparse
+import logging
+import os
 import time
 from datetime import date, timedelta
 
@@ -9,6 +11,7 @@ from edge_aec.cli.options import labels
 from edge_aec.errors import ConfigError, suggest
 
 _YEARS = range(2000, 2200)
+log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
     from edge_aec.history import database, render
     from edge_aec.history.clock import midnight
     from edge_aec.history.report import read_report
-    from edge_aec.service.state import history_file
+    from edge_aec.service.state import demo_history, history_file
 
     if not 0 <= options.pause <= 86_400:
         raise ConfigError(f"the pause is {options.pause}; give 0 to 86400 seconds")
@@ -57,7 +60,11 @@ def run(options: argparse.Namespace) -> int:
     last = options.until and min(
         midnight(options.until + timedelta(1), zone), int(1000 * time.time())
     )
-    with database.reading(history_file(setup.config(options))) as connection:
+    path = history_file(setup.config(options))
+    if not os.path.exists(path) and os.path.exists(demo_history(path)):
+        path = demo_history(path)
+        log.info("there is no real history yet, so this is the demo's")
+    with database.reading(path) as connection:
         report = read_report(
             connection, zone, (first, last), options.sounds, options.source, options.pause
         )

@@ -39,6 +39,14 @@ def add_mqtt(parser: argparse.ArgumentParser) -> None:
     add("--mqtt-ca-file", metavar="FILE", help="the authority of a broker's own certificate")
 
 
+def add_outputs(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--webhook", action="append", metavar="URL", help="post each event here; may be repeated")
+    add("--name", help="of the device in Home Assistant, and in topics")
+    add("--web", nargs="?", const="", metavar="[HOST:]PORT", help="serve the live page (8765)")
+    add("--history", nargs="?", const="", metavar="FILE", help="keep a diary for `report`")
+
+
 def config(options: argparse.Namespace) -> "Config":
     from msgspec.structs import replace
 

@@ -25,14 +25,16 @@ CREATE TABLE IF NOT EXISTS clips (
 CREATE TABLE IF NOT EXISTS listening (
     source TEXT NOT NULL, began INTEGER NOT NULL, ended INTEGER NOT NULL, labels TEXT NOT NULL,
     PRIMARY KEY (source, began));
+CREATE TABLE IF NOT EXISTS limits (
+    source TEXT PRIMARY KEY, daemon TEXT NOT NULL, days REAL NOT NULL, megabytes REAL NOT NULL);
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
 
-def open_to_write(path: Path) -> sqlite3.Connection:
-    """Open the history for writing, and create it if need be.
+def open_to_write(path: Path, verify: bool = False) -> sqlite3.Connection:
+    """Open the history for writing, and create it or its missing tables if need be.
 
     A commit outlasts a kill at once, and a power cut when the system has written it out.
     """
@@ -41,8 +43,9 @@ def open_to_write(path: Path) -> sqlite3.Connection:
         path.touch(0o600)
     connection = sqlite3.connect(path, timeout=5)
     try:
-        if _is_new(connection, path):
-            connection.executescript(_SCHEMA)
+        if not _is_new(connection, path) and verify:
+            check(connection)
+        connection.executescript(_SCHEMA)
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
             "PRAGMA journal_size_limit = 1000000; PRAGMA wal_autocheckpoint = 250;"
@@ -51,6 +54,27 @@ def open_to_write(path: Path) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def check(connection: sqlite3.Connection) -> None:
+    """Read the whole file, and raise if it is damaged."""
+    if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        error = sqlite3.DatabaseError("database disk image is malformed")
+        error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        raise error
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    """Tell damage from a disk that is full, locked or read-only."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    is_bad_header = "unsupported file format" in str(error)
+    return is_bad_header or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def unwritable(path: Path, error: Exception) -> str:
+    cause = getattr(error, "strerror", None) or error
+    fix = "check the disk's free space, the path and its permissions"
+    return f"{path}: the history cannot be written ({cause}); {fix}"
 
 
 @contextmanager
@@ -77,7 +101,7 @@ def _is_new(connection: sqlite3.Connection, path: Path) -> bool:
     try:
         tables = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB and not _was_a_database(path):
             raise foreign from error
         raise
     if tables and connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
@@ -85,3 +109,9 @@ def _is_new(connection: sqlite3.Connection, path: Path) -> bool:
     if connection.execute("PRAGMA user_version").fetchone()[0] > VERSION:
         raise ConfigError(f"{path}: a newer release wrote it; upgrade edge-aec")
     return not tables
+
+
+def _was_a_database(path: Path) -> bool:
+    """Tell a damaged history from some other file that was named by mistake."""
+    with path.open("rb") as file:
+        return path.suffix == ".sqlite" or file.read(15) in (b"SQLite format 3", bytes(15))

@@ -1,10 +1,11 @@
 """Builds the daemon that a configuration describes."""
 
 import logging
-import os
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,49 +13,47 @@ from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.network import NetworkStream
 from edge_aec.audio.source import Source
-from edge_aec.config import Config, SourceConfig
+from edge_aec.config import Config, HistoryConfig, SourceConfig
 from edge_aec.errors import ConfigError, printable
-from edge_aec.model.model import BUNDLED, Model
+from edge_aec.model.model import Model
 from edge_aec.ontology import slug
 from edge_aec.service import state
 from edge_aec.service.daemon import Daemon
+from edge_aec.service.fault_record import FaultRecorder
+from edge_aec.service.faults import Faults
 from edge_aec.service.open_events import OpenEventStore
+from edge_aec.service.outbox import Outbox
 from edge_aec.service.overrides import OverrideStore
 from edge_aec.service.sinks.base import Sink
+from edge_aec.service.sinks.delivery import DeliverySink
 from edge_aec.service.source_settings import SourceSettings
 from edge_aec.service.source_worker import REOPEN, SourceWorker
 from edge_aec.service.sources import make_source, selection_of
+from edge_aec.service.wall_clock import WallClock
+from edge_aec.synthesis.demo import Demo
+
+if TYPE_CHECKING:
+    from edge_aec.service.sinks.history import HistorySink
 
 ONLY = "main"  # the key of a source that the command line gave
 log = logging.getLogger(__name__)
 
 
-def with_taught(config: Config) -> Config:
-    """Put the model that the web page has taught in the bundled model's place."""
-    path = state.taught_file(config)
-    if config.model or not os.path.exists(path):
-        return config
-    log.info("using %s, which the web page taught", path)
-    taught = Model.load(path)
-    if taught.exported != BUNDLED[taught.backend].read_bytes():
-        log.warning(
-            "this release has a newer model; run `edge-aec teach --again %s --out %s`", path, path
-        )
-    return replace(config, model=str(path))
-
-
 @contextmanager
 def build_daemon(
-    config: Config, model: Model, output: Sink, only: Source | None
+    config: Config, model: Model, output: Sink, only: Source | None, faults: Faults | None = None
 ) -> Iterator[Daemon]:
     """Build the daemon, and hold its state folder while it runs.
 
     `only` is a source from the command line, which stands in for the configured ones.
     """
-    name = config.name or state.default_name(only.name if only else "")
+    faults = faults or Faults()
+    clock = WallClock()
+    is_demo = isinstance(only, Demo)
+    name = state.daemon_name(config, only.name if only else "")
     folder = state.state_folder(config.state_folder) / slug(name)
     # With nothing to control it from, it stores nothing, and any number of it can run.
-    store = OverrideStore(folder / "controls.json" if config.is_service else None)
+    store = OverrideStore(folder / "controls.json" if config.is_service else None, faults)
 
     def make_worker(name: str, key: str, source: Source, own: SourceConfig) -> SourceWorker:
         settings = SourceSettings(key, model, selection_of(config, own), store)
@@ -82,60 +81,67 @@ def build_daemon(
         _check_sources_differ(config)
 
     with ExitStack() as stack:
-        sinks = list(_network_sinks(config, slug(name), workers))
-        if config.is_service and (lock := state.claim(folder)):
-            stack.enter_context(lock)
-            open_events = OpenEventStore(folder / "open.json")
-            for sink in sinks:
-                sink.queue.add(open_events.orphans)
-            if sinks:
-                sinks.append(open_events)
-        sinks += _local_sinks(config, model, workers, sinks)
-        yield Daemon(workers, [output, *sinks], must_open=bool(only) and not config.is_service)
+        remote = list(_remote_sinks(config, slug(name), workers, faults))
+        sinks: list[Sink] = [*remote]
+        helpers: list[Sink] = []
+        outbox = Outbox()
+        if config.is_service:
+            stack.enter_context(closing(state.FolderLock(folder, faults)))
+            helpers.append(FaultRecorder(folder, faults))
+        if remote and not is_demo:  # the demo's alarm must never reach a later, real run
+            outbox = Outbox(folder / "outbox.json", [x.recipient for x in remote], faults)
+            open_events = OpenEventStore(folder / "open.json", faults)
+            helpers.append(open_events)
+            clock.leave_alone([*outbox.restored, *open_events.orphans])
+            for sink in remote:
+                sink.restore(outbox, open_events.orphans)
+        history = None
+        if config.history:
+            path = state.history_file(config)
+            if is_demo:
+                path = state.demo_history(path)
+                log.info("the demo's history is kept apart, in %s", path)
+            history = _history_sink(path, config.history, name, workers, faults)
+            sinks.append(stack.enter_context(history.claim_sources()))
+        if config.web:
+            from edge_aec.service.sinks.web.app import WebApp
+            from edge_aec.service.sinks.web.timeline import Timeline
+
+            timeline = Timeline(workers, history, clock)
+            taught = state.taught_file(config)
+            sinks.append(WebApp(config.web, workers, [*sinks], faults, timeline, taught))
+        if config.web or (history and history.clips):
+            for worker in workers:
+                worker.keep_audio()
+        must_open = bool(only) and not config.is_service
+        yield Daemon(workers, [output, *sinks, *helpers], outbox, clock, faults, must_open)
 
 
-def _network_sinks(config: Config, node: str, workers: list[SourceWorker]) -> Iterator[Sink]:
+def _remote_sinks(
+    config: Config, node: str, workers: list[SourceWorker], faults: Faults
+) -> Iterator[DeliverySink]:
     if config.mqtt.url is not None:
         from edge_aec.service.sinks.mqtt.sink import MqttSink
 
-        yield MqttSink(config.mqtt, node, workers)
+        yield MqttSink(config.mqtt, node, workers, faults)
     if config.webhooks:
         from edge_aec.service.sinks.webhook import WebhookSink
 
-        yield from map(WebhookSink, config.webhooks)
+        yield from map(WebhookSink, dict.fromkeys(config.webhooks))
 
 
-def _local_sinks(
-    config: Config, model: Model, workers: list[SourceWorker], others: list[Sink]
-) -> list[Sink]:
-    """Make the sinks for the history and the web page."""
-    sinks: list[Sink] = []
-    clips = []
-    history = None
-    if config.history:
-        from edge_aec.service.sinks.history import HistorySink
+def _history_sink(
+    path: Path, config: HistoryConfig, name: str, workers: list[SourceWorker], faults: Faults
+) -> "HistorySink":
+    from edge_aec.service.sinks.history import HistorySink
 
-        if not all(worker.live for worker in workers):
-            raise ConfigError(
-                "a file has no time of day, so it has no history; use `detect --format csv`"
-            )
-        clips = [label.lower() for label in config.history.clips]
-        model.tree.mask(clips)  # raises for an unknown sound
-        history = state.history_file(config)
-        coverage = [worker.coverage for worker in workers]
-        sinks.append(HistorySink(history, replace(config.history, clips=clips), workers, coverage))
-    if clips or config.web:
-        for worker in workers:
-            worker.keep_audio()
-    if config.web:
-        from edge_aec.service.sinks.web.app import WebApp
-        from edge_aec.service.sinks.web.timeline import Timeline
-
-        timeline = Timeline(workers, history, clips)
-        sinks.append(
-            WebApp(config.web, workers, others + sinks, timeline, state.taught_file(config))
+    if not all(worker.live for worker in workers):
+        raise ConfigError(
+            "a file has no time of day, so it has no history; use `detect --format csv`"
         )
-    return sinks
+    config = replace(config, clips=[label.lower() for label in config.clips])
+    workers[0].model.tree.mask(config.clips)  # raises for an unknown sound
+    return HistorySink(path, config, name, workers, [x.coverage for x in workers], faults)
 
 
 def _check_sources_differ(config: Config) -> None:

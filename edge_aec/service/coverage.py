@@ -3,28 +3,29 @@
 Only that is stored, so a kill, a power cut and a dead microphone all leave a gap by themselves.
 """
 
-import time
 from collections import deque
 
 from edge_aec.history.records import CoverageSpan
+from edge_aec.service.wall_clock import WallClock
 
-_BREAK_MS = 2000  # between two blocks; a Pi that learns the time of day makes one too
+_BREAK_MS = 2000  # between two blocks
 
 
 class CoverageTracker:
-    """Records when a source was listened to.
+    """Records when a source was listened to, in steady time.
 
     The source's thread adds to `spans`, and the history's takes them from the front.
     """
 
     def __init__(self, source: str) -> None:
         self._source = source
+        self.clock = WallClock()  # the daemon puts its own here
         self.spans = deque[CoverageSpan](maxlen=2000)
         self._open: CoverageSpan | None = None
 
     def note(self, seconds: float, labels: list[str]) -> None:
         """Record that a block of this length has just been received."""
-        now = round(1000 * time.time())
+        now = self.clock.steady()
         span = self._open
         length = round(1000 * seconds)
         if span and span.labels is labels and 0 <= now - span.ended <= length + _BREAK_MS:

@@ -7,15 +7,19 @@ from collections.abc import Sequence
 
 from edge_aec.events import Event
 from edge_aec.service import systemd
+from edge_aec.service.faults import Faults
+from edge_aec.service.outbox import Outbox
 from edge_aec.service.sinks.base import Sink, StdoutSink
 from edge_aec.service.source_status import SourceState
 from edge_aec.service.source_worker import SourceWorker
+from edge_aec.service.wall_clock import WallClock
 
 _TICK_SECONDS = 2
 HUNG_SECONDS = 30
-# The time allowed for stopping. A signal's grace is longer than both together.
+# The time allowed for stopping. A signal's grace is longer than all together.
 _WORKERS_SECONDS = 2
 _SINKS_SECONDS = 5
+_OUTBOX_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
@@ -26,20 +30,36 @@ class Daemon:
     """
 
     def __init__(
-        self, workers: Sequence[SourceWorker], sinks: Sequence[Sink], must_open: bool = False
+        self,
+        workers: Sequence[SourceWorker],
+        sinks: Sequence[Sink],
+        outbox: Outbox,
+        clock: WallClock,
+        faults: Faults,
+        must_open: bool = False,
     ) -> None:
         self.workers = workers
         self.sinks = sinks
+        self.faults = faults
+        self._outbox = outbox
+        self._clock = clock
         self._must_open = must_open
         self._crashed = False
-        self._overflowing = set[str]()
+        self._stdout_log = faults.add("stdout")
+        for sink in (outbox, *sinks):
+            sink.clock = clock
+            faults.add(sink.name, sink.fault_log)
+            faults.add(sink.name, sink.backlog_log)
+            if isinstance(sink, StdoutSink):  # an alarm that is printed can no longer be lost
+                sink.before_writing = outbox.wait_until_saved
         for worker in workers:
             worker.publish = self.publish
+            worker.coverage.clock = clock
 
     def publish(self, events: list[Event]) -> None:
-        for sink in self.sinks:
-            sink.queue.add(events)
-            sink.queue.wake()
+        events = self._clock.steadied(events)
+        for sink in (self._outbox, *self.sinks):
+            sink.accept(events)
 
     def run(self, stop: threading.Event, duration: float | None = None) -> int:
         """Run until `stop` is set or no source has more to give, and return the exit code."""
@@ -52,12 +72,14 @@ class Daemon:
                 raise
 
         threads = [threading.Thread(target=listen, args=[x], daemon=True) for x in self.workers]
-        for thread in (*(sink.thread for sink in self.sinks), *threads):
+        for thread in (self._outbox.thread, *(sink.thread for sink in self.sinks), *threads):
             thread.start()
         systemd.notify("READY=1")
+        correction = 0
         while not stop.is_set() and (alive := [x for x in threads if x.is_alive()]):
             alive[0].join(_TICK_SECONDS)
-            if not self._is_healthy():
+            correction = self._check_clock(correction)
+            if not self._may_go_on():
                 break
             listening = (x for x, y in zip(self.workers, threads, strict=True) if y.is_alive())
             if all(time.monotonic() - worker.heartbeat < HUNG_SECONDS for worker in listening):
@@ -66,28 +88,37 @@ class Daemon:
         asked = stop.is_set()
         stop.set()
         _join(threads, _WORKERS_SECONDS)
-        for sink in self.sinks:
-            sink.close()
-        _join([sink.thread for sink in self.sinks], _SINKS_SECONDS)
-        late = [sink for sink in self.sinks if sink.queue]
+        self._check_clock(correction)
+        for sinks, seconds in (self.sinks, _SINKS_SECONDS), ([self._outbox], _OUTBOX_SECONDS):
+            for sink in sinks:
+                sink.close()
+            _join([sink.thread for sink in sinks], seconds)
+        late = [sink for sink in self.sinks if sink.undelivered]
         for sink in late:
-            log.error("%s: %d lines were not delivered before the end", sink.name, len(sink.queue))
+            log.error("%s: %d lines were not delivered", sink.name, sink.undelivered)
         source_failed = any(x.status.state is SourceState.FAILED for x in self.workers)
         return 1 if self._crashed or source_failed or (late and not asked) else 0
 
-    def _is_healthy(self) -> bool:
-        """Check the threads, and tell whether to go on.
+    def _check_clock(self, known: int) -> int:
+        """Tell the sinks if the clock's correction is no longer the known one, and return it."""
+        self._clock.check()
+        if (correction := self._clock.correction) != known:
+            for sink in (self._outbox, *self.sinks):
+                sink.redate()
+        return correction
 
-        A thread that has died of a bug ends the process, so that systemd starts it afresh.
+    def _may_go_on(self) -> bool:
+        """Check the sinks, and tell whether to go on.
+
+        A source's thread that has died of a bug ends the process, so that systemd starts it afresh.
         """
         for sink in self.sinks:
-            if not sink.thread.is_alive():
-                self._crashed = True
-            if sink.queue.dropped and sink.name not in self._overflowing:
-                self._overflowing.add(sink.name)
-                log.warning("%s: it is too far behind, so its oldest events are dropped", sink.name)
-        unread = all(isinstance(sink, StdoutSink) and sink.failure for sink in self.sinks)
-        return not (self._crashed or unread)
+            sink.check_backlog()
+            if isinstance(sink, StdoutSink) and sink.failure:
+                if len(self.sinks) == 1:
+                    return False
+                self._stdout_log.fail(f"stdout: {sink.failure.strerror}; check where it leads")
+        return not self._crashed
 
 
 def _join(threads: Sequence[threading.Thread], seconds: float) -> None:

@@ -2,12 +2,10 @@
 
 import math
 import os
-import queue
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,9 +13,12 @@ from edge_aec.audio import devices
 from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.source import POLL_SECONDS, Source
-from edge_aec.config import Config, MqttConfig
+from edge_aec.config import Config
 from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.model.model import Model
+from edge_aec.service import state
+from edge_aec.service.doctor_outputs import examine_outputs
+from edge_aec.service.finding import Finding, attempt
 from edge_aec.service.sources import make_source, selection_of
 from edge_aec.streaming.detector import Detector
 from edge_aec.streaming.selection import select
@@ -28,37 +29,25 @@ _LISTEN_SECONDS = 2
 _WAIT_SECONDS = 12
 _QUIET_DB = -80
 _CLIPPED_SHARE = 0.001
-Verdict = Literal["ok", "warning", "fault"]
-
-
-class Finding(NamedTuple):
-    check: str
-    verdict: Verdict
-    detail: str  # with the fix, unless it is ok
 
 
 def examine(config: Config, only: Source | None) -> Iterator[Finding]:
-    yield _attempt("model", _model, config)
+    yield attempt("model", _model, config)
     named = {x: make_source(own, config.board) for x, own in config.sources.items()}
     sources = {only.name: only} if only else named
     if any(isinstance(source, Microphone) for source in sources.values()):
-        yield _attempt("PortAudio", _portaudio)
-        yield _attempt("permissions", _permissions)
+        yield attempt("PortAudio", _portaudio)
+        yield attempt("permissions", _permissions)
     for name, source in sources.items():
         yield from _source(name, source)
-    if config.mqtt.url:
-        yield _attempt("broker", _broker, config.mqtt)
-
-
-def _attempt(check: str, function: Callable[..., str], *arguments: object) -> Finding:
-    try:
-        return Finding(check, "ok", function(*arguments))
-    except EdgeAecError as error:
-        return Finding(check, "fault", str(error))
+    yield from examine_outputs(config, state.daemon_name(config, only.name if only else ""))
 
 
 def _model(config: Config) -> str:
     model = Model.load(config.model, backend=config.backend)
+    if config.is_service:
+        with suppress(EdgeAecError):  # there may be none, and a damaged one has its own check
+            model = Model.load(state.taught_file(config))
     for own in config.sources.values():
         select(model, **selection_of(config, own))  # raises for an unknown sound
     events = Detector(model, **selection_of(config)).push(demo.scene())
@@ -119,26 +108,3 @@ def _source(name: str, source: Source) -> Iterator[Finding]:
         yield Finding(f"{name} clipping", "warning", f"{clipped:.1%} of samples; lower {gain}")
     else:
         yield Finding(f"{name} clipping", "ok", "none")
-
-
-def _broker(config: MqttConfig) -> str:
-    from edge_aec.service.sinks.mqtt import client as clients
-
-    client, name = clients.make_client(config, f"edge-aec-doctor-{os.getpid()}")
-    faults = queue.Queue[str | None]()
-
-    def on_connect(_client: object, _data: object, _flags: object, reason: Any, _: object) -> None:
-        faults.put(clients.refused(name, reason) if reason.is_failure else None)
-
-    client.on_connect = on_connect
-    client.on_connect_fail = lambda *_: faults.put(clients.unreachable(name, sys.exception()))
-    client.on_disconnect = lambda *_: faults.put(clients.hung_up(name))
-    client.loop_start()
-    try:
-        fault = faults.get(timeout=_WAIT_SECONDS)
-    except queue.Empty:
-        fault = clients.unreachable(name, None)
-    client.disconnect()
-    if fault:
-        raise AudioError(fault)
-    return f"{name} lets us in"

@@ -1,32 +1,39 @@
 """Notes the open events, so that after a kill the next run can send their ends."""
 
-import os
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import msgspec
-
 from edge_aec.events import Event
-from edge_aec.service import state
+from edge_aec.service.faults import Faults
 from edge_aec.service.sinks.base import Sink
+from edge_aec.service.sinks.event_queue import ALARM
+from edge_aec.service.state_file import StateFile, Stored
 
 
-class _OpenEvents(state.Stored, frozen=True):
+class OpenEvents(Stored, frozen=True):
     events: list[Event] = []
+
+    def __post_init__(self) -> None:
+        ends_of(self.events)  # raises for a damaged time
 
 
 class OpenEventStore(Sink):
-    def __init__(self, path: Path) -> None:
-        super().__init__("journal")
-        self._path = path
+    """Keeps all but the alarms, which the outbox keeps."""
+
+    def __init__(self, path: Path, faults: Faults | None = None) -> None:
+        super().__init__("open events")
+        self._file = StateFile(self.name, path, OpenEvents, faults or Faults(), in_place=True)
         self._open = dict[tuple[str, int], Event]()
-        self.orphans = [_end(start) for start in reversed(state.load(path, _OpenEvents).events)]
+        self.orphans = ends_of(self._file.load().events)
 
     def run(self) -> None:
         if self.orphans:
             self.deliver([])
         super().run()
+
+    def accept(self, events: list[Event]) -> None:
+        super().accept([event for event in events if not event.is_a(ALARM)])
 
     def deliver(self, events: list[Event]) -> None:
         for event in events:
@@ -34,19 +41,19 @@ class OpenEventStore(Sink):
                 self._open[event.source, event.id] = event
             else:
                 self._open.pop((event.source, event.id), None)
-        content = msgspec.json.encode(_OpenEvents(events=[*self._open.values()]))
-        try:
-            # One write in place outlasts a kill, and reaches the card only every half minute.
-            with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                file.write(content.ljust(os.fstat(file.fileno()).st_size))
-        except OSError as error:
-            self.fault_log.fail(f"{self._path}: {error.strerror}; check the disk")
+        self._file.save(OpenEvents(events=[*self._open.values()]))
+
+
+def ends_of(starts: list[Event]) -> list[Event]:
+    """End events, children first, at the time when each was last known to go on."""
+    return [_end(start) for start in reversed(starts)]
 
 
 def _end(start: Event) -> Event:
-    """Make the end of an event, at the time when it was last known to go on."""
-    known = timedelta(seconds=start.emitted_at - start.onset)
-    time = start.time and (datetime.fromisoformat(start.time) + known).isoformat(
-        "T", "milliseconds"
-    )
+    try:
+        known = timedelta(seconds=start.emitted_at - start.onset)
+        moment = datetime.fromisoformat(start.time) + known if start.time else None
+    except OverflowError as error:
+        raise ValueError("a time is out of range") from error
+    time = moment.isoformat("T", "milliseconds") if moment else None
     return replace(start, kind="end", offset=start.emitted_at, time=time)

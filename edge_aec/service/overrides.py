@@ -1,6 +1,5 @@
 """What users change while the daemon runs, kept over restarts."""
 
-import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -10,12 +9,10 @@ from msgspec.structs import replace
 
 from edge_aec.config import Share
 from edge_aec.ontology import Tree
-from edge_aec.service import state
+from edge_aec.service.faults import Faults
 from edge_aec.service.sinks.event_queue import ALARM
+from edge_aec.service.state_file import StateFile, Stored
 from edge_aec.streaming.selection import Selection
-from edge_aec.utils.files import write_whole
-
-log = logging.getLogger(__name__)
 
 
 class Override(msgspec.Struct, frozen=True):
@@ -52,16 +49,16 @@ class Overrides(msgspec.Struct, frozen=True):
         )
 
 
-class _OverridesFile(state.Stored, frozen=True):
+class OverridesFile(Stored, frozen=True):
     sources: dict[str, Overrides] = {}
 
 
 class OverrideStore:
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, path: Path | None, faults: Faults | None = None) -> None:
+        self._file = path and StateFile("controls", path, OverridesFile, faults or Faults())
         self._lock = threading.Lock()
         self._none = Overrides()
-        self._sources = state.load(path, _OverridesFile).sources if path else {}
+        self._sources = self._file.load().sources if self._file else {}
 
     def of(self, source: str) -> Overrides:
         """Return a source's overrides: the same object until something changes."""
@@ -74,10 +71,5 @@ class OverrideStore:
             if new == old:
                 return
             self._sources = self._sources | {source: new}
-            try:
-                if self._path:
-                    write_whole(
-                        self._path, msgspec.json.encode(_OverridesFile(sources=self._sources))
-                    )
-            except OSError as error:
-                log.error("%s: %s, so the change lasts until a restart", self._path, error.strerror)
+            if self._file:
+                self._file.save(OverridesFile(sources=self._sources))

@@ -1,25 +1,19 @@
 """Where the daemon keeps what must outlast it."""
 
 import fcntl
-import logging
 import os
 import socket
+import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TypeVar
-
-import msgspec
+from typing import IO
 
 from edge_aec.config import Config
 from edge_aec.errors import ConfigError
 from edge_aec.ontology import digest
+from edge_aec.service.faults import Faults
 
-T = TypeVar("T")
-log = logging.getLogger(__name__)
-
-
-class Stored(msgspec.Struct, frozen=True):
-    format: int = 1
+_LOCK_ATTEMPTS = 5  # `doctor` takes the lock for an instant
 
 
 def state_folder(configured: str | None) -> Path:
@@ -33,6 +27,11 @@ def history_file(config: Config) -> Path:
     return Path(given) if given else state_folder(config.state_folder) / "history.sqlite"
 
 
+def demo_history(history: Path) -> Path:
+    """Return the file that keeps the demo's events out of a real history."""
+    return history.parent / f"{history.stem}.demo{history.suffix}"
+
+
 def taught_file(config: Config) -> Path:
     """Return the file that the web page teaches: the configured model, or a copy."""
     return Path(
@@ -40,54 +39,70 @@ def taught_file(config: Config) -> Path:
     )
 
 
-def default_name(source: str) -> str:
-    """Return a name that is particular to this machine and source.
+def daemon_name(config: Config, source: str) -> str:
+    """Return the configured name, or one that is particular to this machine and source.
 
     Two boards are often both `raspberrypi`, and one board may run a daemon for each source.
     """
     machine = ""
     with suppress(OSError):
         machine = Path("/etc/machine-id").read_text()
-    return f"{socket.gethostname()} {digest(machine + source)}"
+    return config.name or f"{socket.gethostname()} {digest(machine + source)}"
 
 
-def claim(folder: Path) -> IO[bytes] | None:
-    """Lock a state folder.
+def make_folder(folder: Path) -> None:
+    """Make a daemon's folder, which only its user may read."""
+    folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
 
-    The folder is this process's while the file is open. None if nothing can be stored there.
-    """
+
+def is_running(folder: Path) -> bool:
+    """Tell whether a daemon holds this folder."""
     try:
-        folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-        folder.mkdir(0o700, exist_ok=True)
-        lock = (folder / "lock").open("ab")
+        with open(os.open(folder / "lock", os.O_RDONLY | os.O_NONBLOCK), "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
-        fix = "controls will not outlast a restart; set state_folder"
-        log.error("%s: %s, so %s", folder, error.strerror, fix)
-        return None
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+class FolderLock:
+    """Holds a daemon's folder until it is closed. One that cannot be written is a fault."""
+
+    def __init__(self, folder: Path, faults: Faults) -> None:
+        self._folder = folder
+        self._lock: IO[bytes] | None = None
+        self._fault_log = faults.add("state folder", review=self._try_again)
+        for _ in range(_LOCK_ATTEMPTS):
+            with suppress(BlockingIOError):
+                self._claim()
+                return
+            time.sleep(0.05)
         raise ConfigError(
             f"{folder.name} is running already; stop it, or give this one another --name"
-        ) from None
-    return lock
+        )
 
+    def close(self) -> None:
+        if self._lock:
+            self._lock.close()
 
-def load(path: Path, schema: type[T]) -> T:
-    """Read a stored file, or return the defaults if there is none.
+    def _try_again(self) -> None:
+        if not self._lock:
+            with suppress(BlockingIOError):
+                self._claim()
 
-    A damaged file must not keep the daemon from listening, so it is set aside.
-    """
-    try:
-        content = path.read_bytes() or b"{}"
-        if msgspec.json.decode(content, type=Stored).format > Stored().format:
-            raise ConfigError(f"{path}: a newer release wrote it; upgrade edge-aec")
-        return msgspec.json.decode(content, type=schema)
-    except (FileNotFoundError, NotADirectoryError):
-        return schema()
-    except (OSError, msgspec.DecodeError, UnicodeError) as error:
-        log.error("%s: cannot be read (%s), so it is set aside as .damaged", path, error)
-        with suppress(OSError):
-            path.replace(path.with_suffix(".damaged"))
-        return schema()
+    def _claim(self) -> None:
+        try:
+            make_folder(self._folder)
+            flags = os.O_RDWR | os.O_CREAT | os.O_NONBLOCK
+            with open(os.open(self._folder / "lock", flags, 0o600), "wb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._lock = os.fdopen(os.dup(lock.fileno()), "wb")
+        except BlockingIOError:
+            raise
+        except OSError as error:
+            lost = "controls and undelivered alarms will not outlast a restart"
+            fix = "check the disk, or set state_folder"
+            self._fault_log.fail(f"{self._folder}: {error.strerror}, so {lost}; {fix}")
+        else:
+            self._fault_log.recover(f"{self._folder}: it can be written again")

@@ -66,13 +66,19 @@ class Mosquitto(Server):
 
 
 class Subscriber:
-    """Hears every topic."""
+    """Hears every topic. With a `session`, it comes back and gets what the broker kept for it."""
 
-    def __init__(self, broker):
+    def __init__(self, broker, session=""):
         self.messages = []
         self.latest = {}
         subscribed = threading.Event()
-        self.client = paho.Client(paho.CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        self.client = paho.Client(
+            paho.CallbackAPIVersion.VERSION2,
+            session,
+            clean_session=not session,
+            reconnect_on_failure=bool(session),
+        )
+        self.client.reconnect_delay_set(0.05, 0.2)
         self.client.on_message = self._note
         self.client.on_subscribe = lambda *_: subscribed.set()
         self.client.connect("127.0.0.1", broker.port)

@@ -13,6 +13,7 @@ from tests.rig.servers import HomeAssistant
 
 BARK = "binary_sensor.hall_bark"
 PROBLEM = "binary_sensor.hall_microphone_problem"
+FAULT = "binary_sensor.hall_daemon_problem"
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def home(tmp_path, broker):
     assert [line for line in home.log.read_text().splitlines() if "fast_zlib" not in line] == []
 
 
-def test_a_day_in_the_hall(home, broker, barks, scene, alarm, tmp_path):
+def test_a_day_in_the_hall(home, broker, barks, scene, alarm, tmp_path, state):
     def play(samples):
         soundfile.write(tmp_path / "sound.wav", samples, 16_000)
         subprocess.run(["paplay", "--device", "room", tmp_path / "sound.wav"], env=env, check=True)
@@ -58,18 +59,26 @@ def test_a_day_in_the_hall(home, broker, barks, scene, alarm, tmp_path):
             home.call("number", "set_value", entity_id="number.hall_sensitivity", value=0.6)
             home.wait("number.hall_sensitivity", "0.6")
 
-            # An alarm that sounds while Home Assistant restarts still flashes the lights.
+            # An alarm that sounds while Home Assistant is down still flashes the lights,
+            # although the daemon is killed before it is back.
             home.stop()
             play(alarm[:48_000])
             daemon.wait("end", "smoke_alarm")
+
+        with listening(*flags, env=env) as daemon:
             home.start()
             home.wait(BARK, "off", 120)
             until(lambda: "turn_on" in home.actions())
             daemon.process.kill()
             home.wait(BARK, "unavailable")
 
+        (state / "hall/open.json").write_bytes(bytes(99))
         with listening(*flags, "--labels", "bark,speech", env=env) as daemon:
             home.wait(BARK, "off")
+            home.wait(FAULT, "on")
+            until(lambda: "open.damaged" in str(home.changes(FAULT)[-1]["more"].get("cause")))
+            (state / "hall/open.damaged").unlink()
+            home.wait(FAULT, "off")
             home.wait("binary_sensor.hall_doorbell", None)
             home.wait("switch.hall_mute_speech", "on")
             home.wait("number.hall_sensitivity", "0.6")

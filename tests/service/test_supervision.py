@@ -31,6 +31,10 @@ def configure(folder, broker, text):
     return "--config", folder / "c.toml"
 
 
+def lane(events, is_alarm):
+    return [event for event in events if ("alarm" in event["path"]) == is_alarm]
+
+
 def children(process):
     found = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True)
     return list(map(int, found.stdout.split()))
@@ -140,9 +144,10 @@ def test_the_same_sound_after_a_stall_is_not_called_repeating(model, alarm, monk
     assert problems == [*[None] * 4, "no audio arrives; check what feeds it", *[None] * 4]
 
 
-def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
+def test_a_webhook_gets_everything_whatever_the_others_do(scene):
     posted = []
-    answers = iter([500, 503])
+    answers = iter([500])
+    printed = threading.Event()
     release = threading.Event()
 
     def answer(request):
@@ -150,10 +155,12 @@ def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
         if request.path == "/hangs":
             release.wait(30)
             return
-        if (code := next(answers, 200)) == 200:
-            assert request.headers["Authorization"] == "Basic dTpzM2NyZXQ="
-            posted.append(json.loads(body))  # before the reply lets the next one in
-        request.reply(code, b"")
+        if not printed.is_set():
+            request.reply(next(answers, 503), b"")
+            return
+        assert request.headers["Authorization"] == "Basic dTpzM2NyZXQ="
+        posted.append(json.loads(body))  # before the reply lets the next one in
+        request.reply(200, b"")
 
     with http_server(answer) as url:
         hooks = (
@@ -166,7 +173,11 @@ def test_a_webhook_gets_everything_in_order_whatever_the_others_do(scene):
             daemon.feed(scene)
             daemon.feed(hiss(10))
             daemon.wait("end", "alarm")
-            until(lambda: posted == daemon.out.json())
+            daemon.logs("it answers 503")
+            printed.set()
+            until(lambda: len(posted) == len(daemon.out))
+            for is_alarm in (True, False):
+                assert lane(posted, is_alarm) == lane(daemon.out.json(), is_alarm)
             release.set()
             daemon.stop()
     assert "it answers 500" in (log := "".join(daemon.log))

@@ -63,6 +63,7 @@ function showSources() {
   const heard = sources.filter((x) => x.heard.length).map((x) => at(x, x.heard.join(", ")));
   const deaf = sources.filter((x) => x.problem || !x.hearing);
   const faults = deaf.map((x) => at(x, `Cannot hear: ${x.problem ?? "waiting for audio"}`));
+  faults.push(...view.faults);
   const alarm = sources.some((x) => x.alarm);
   const kind = alarm ? "alarm" : heard.length ? "heard" : faults.length ? "fault" : "";
   showBanner([...heard, ...faults].join(" · ") || "Listening", kind);

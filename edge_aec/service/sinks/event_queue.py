@@ -1,73 +1,125 @@
 """The bounded queue of events in front of a sink."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from edge_aec.events import Event
 
 LIMIT = 2000
 ALARM = "alarm"
+OVERTAKE_SECONDS = 1.0  # a sink that is less far behind than this gets everything in order
+
+
+class _Line(NamedTuple):
+    event: Event
+    since: float
+
+
+class _Lane:
+    """The alarms, or the other events. A place is a line's number in the order of arrival."""
+
+    def __init__(self) -> None:
+        self.lines = OrderedDict[int, _Line]()
+        self.whole = OrderedDict[int, int]()  # the place of each end, by that of its waiting start
+
+    def first(self) -> tuple[int, _Line]:
+        return next(iter(self.lines.items()))
 
 
 class EventQueue:
-    """A queue that never blocks. When full it drops its oldest whole event, and alarms last.
+    """A queue that never blocks, in which alarms overtake other events.
 
-    An end whose start has been taken is never dropped; there are at most as many as open events.
+    When full it drops its oldest whole event, and alarms last. An end whose start has been taken
+    is never dropped; there are at most as many as open events.
     """
 
     def __init__(self) -> None:
         self.dropped = 0
-        self._lines = OrderedDict[int, Event]()
+        self.is_overflowing = False  # it has dropped an event since it was last empty
+        self._alarms = _Lane()
+        self._others = _Lane()
         self._starts: dict[tuple[str, int], int] = {}  # the places of those that have no end yet
-        # For each whole event in the queue: the place of its end, by that of its start.
-        self._whole_alarms = OrderedDict[int, int]()
-        self._whole_others = OrderedDict[int, int]()
-        self._count = 0
+        self._last_place = 0
+        self._first_place = 0
+        self._taken_since = 0.0
         self._woken = False
         self._changed = threading.Condition()
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._alarms.lines) + len(self._others.lines)
 
     def add(self, events: Iterable[Event]) -> None:
         with self._changed:
             for event in events:
-                self._count += 1
-                self._lines[self._count] = event
+                self._last_place += 1
+                lane = self._lane_of(event)
+                lane.lines[self._last_place] = _Line(event, time.monotonic())
                 if event.kind == "start":
-                    self._starts[event.source, event.id] = self._count
+                    self._starts[event.source, event.id] = self._last_place
                 elif start := self._starts.pop((event.source, event.id), None):
-                    self._whole_like(event)[start] = self._count
-            while len(self._lines) > LIMIT and (self._whole_others or self._whole_alarms):
-                for place in (self._whole_others or self._whole_alarms).popitem(last=False):
-                    del self._lines[place]
+                    lane.whole[start] = self._last_place
+            while len(self) > LIMIT and (self._others.whole or self._alarms.whole):
+                lane = self._others if self._others.whole else self._alarms
+                for place in lane.whole.popitem(last=False):
+                    del lane.lines[place]
                 self.dropped += 1
+                self.is_overflowing = True
             self._changed.notify()
 
-    def _whole_like(self, event: Event) -> OrderedDict[int, int]:
-        return self._whole_alarms if event.is_a(ALARM) else self._whole_others
-
     def take(self) -> Event | None:
+        """Take the oldest line or, if that has had to wait, the oldest alarm."""
         with self._changed:
-            if not self._lines:
-                return None
-            place, event = self._lines.popitem(last=False)
-            self._starts.pop((event.source, event.id), None)
-            self._whole_like(event).pop(place, None)
-            return event
+            is_behind = self.waited_seconds() >= OVERTAKE_SECONDS
+            return self._pop(self._alarms) if is_behind and self._alarms.lines else self._oldest()
 
     def take_all(self) -> list[Event]:
+        """Take every line, in the order of arrival."""
         with self._changed:
-            return list(iter(self.take, None))
+            return list(iter(self._oldest, None))
+
+    def put_back(self, event: Event) -> None:
+        """Return a line that was taken to the front. Alarms can still overtake it."""
+        with self._changed:
+            self._first_place -= 1
+            lines = self._lane_of(event).lines
+            lines[self._first_place] = _Line(event, self._taken_since)
+            lines.move_to_end(self._first_place, last=False)
+
+    def waited_seconds(self) -> float:
+        """Return how long the oldest line has waited."""
+        with self._changed:
+            waits = (time.monotonic() - lane.first()[1].since for lane in self._busy_lanes())
+            return max(waits, default=0)
 
     def wake(self) -> None:
         with self._changed:
             self._woken = True
             self._changed.notify()
 
-    def wait(self, seconds: float | None, for_events: bool = True) -> None:
+    def wait(self, seconds: float | None) -> None:
         """Wait until it holds an event or is woken."""
         with self._changed:
-            self._changed.wait_for(lambda: self._woken or (for_events and self._lines), seconds)
+            self._changed.wait_for(lambda: self._woken or len(self), seconds)
             self._woken = False
+
+    def _lane_of(self, event: Event) -> _Lane:
+        return self._alarms if event.is_a(ALARM) else self._others
+
+    def _busy_lanes(self) -> list[_Lane]:
+        return [lane for lane in (self._alarms, self._others) if lane.lines]
+
+    def _oldest(self) -> Event | None:
+        lanes = self._busy_lanes()
+        return self._pop(min(lanes, key=lambda lane: lane.first()[0])) if lanes else None
+
+    def _pop(self, lane: _Lane) -> Event:
+        place, (event, self._taken_since) = lane.lines.popitem(last=False)
+        if self._starts.get((event.source, event.id)) == place:
+            del self._starts[event.source, event.id]
+        lane.whole.pop(place, None)
+        if not self:
+            self.is_overflowing = False
+        return event

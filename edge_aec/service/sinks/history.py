@@ -3,20 +3,24 @@
 import math
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from edge_aec.audio import wav
 from edge_aec.config import HistoryConfig
 from edge_aec.errors import ConfigError
-from edge_aec.history import database, records
-from edge_aec.history.retention import prune
+from edge_aec.history import database, records, retention, sharing
+from edge_aec.history.redating import RunWriter
 from edge_aec.service import audio_history
 from edge_aec.service.coverage import CoverageTracker
+from edge_aec.service.faults import Faults
 from edge_aec.service.sinks.base import Sink
 from edge_aec.service.sinks.event_pairer import EventPairer, PairedEvent
 from edge_aec.service.sinks.event_queue import ALARM, LIMIT
+from edge_aec.service.sinks.history_file import HistoryFile
 from edge_aec.service.source_status import SourceView
 
 # The least time between commits, which an alarm does not wait for, and the most.
@@ -36,27 +40,37 @@ class HistorySink(Sink):
         self,
         path: Path,
         config: HistoryConfig,
+        daemon: str,
         sources: Sequence[SourceView],
         coverage: Sequence[CoverageTracker],
+        faults: Faults,
     ) -> None:
         super().__init__("history")
         self.path = path
-        self._config = config
+        self.clips = config.clips
+        self.names = {source.name: source.name for source in sources}  # as they are stored
+        self._daemon = daemon
+        self._limits = retention.Limits(daemon, config.days, config.megabytes)
+        self._file = HistoryFile(path, faults)
+        self._writer = RunWriter(self.names)
         self._pairer = EventPairer(sources)
         self._coverage = coverage
         self._lost_since: int | None = None
         self._waiting: dict[records.Key, records.Entry] = {}
         self._clips: dict[records.Key, bytes] = {}
         self._uncut: dict[records.Key, PairedEvent] = {}
-        self._connection: sqlite3.Connection | None = None
         self._committed = -math.inf
         self._pruned = -math.inf
-        try:
-            database.open_to_write(path).close()  # someone else's file is refused before listening
-        except (OSError, sqlite3.Error) as error:
-            self._log_fault(error)
+
+    @contextmanager
+    def claim_sources(self) -> Iterator[Self]:
+        """Keep other daemons from storing events under this one's names for its sources."""
+        with sharing.claim(self.path, self._daemon, [*self.names]) as names:
+            self.names.update(names)
+            yield self
 
     def run(self) -> None:
+        self._commit()  # so that a fault of the file shows at once
         closing = False
         while not closing:
             self.queue.wait(BUSY_SECONDS / 2)
@@ -65,10 +79,12 @@ class HistorySink(Sink):
             self._note(self._pairer.take(events))
             since = time.monotonic() - self._committed
             urgent = closing or any(event.is_a(ALARM) for event in events)
-            if urgent or since >= (BUSY_SECONDS if self._waiting or self._clips else IDLE_SECONDS):
+            is_misdated = self._writer.correction != self.clock.correction
+            is_busy = self._waiting or self._clips or is_misdated or self.fault_log.fault
+            urgent = urgent or (is_misdated and not self.fault_log.fault)
+            if urgent or since >= (BUSY_SECONDS if is_busy else IDLE_SECONDS):
                 self._commit()
-        if self._connection:
-            self._connection.close()
+        self._file.close()
 
     def _note(self, found: list[PairedEvent]) -> None:
         for paired in found:
@@ -76,10 +92,10 @@ class HistorySink(Sink):
             if len(self._waiting) < LIMIT or key in self._waiting or paired.entry.parent == ALARM:
                 self._waiting[key] = paired.entry
             else:
-                self._lost_since = self._lost_since or round(1000 * time.time())
+                self._lost_since = self._lost_since or self.clock.steady()
                 if paired.ended:
                     self.queue.dropped += 1
-            if key.label in self._config.clips and (key in self._uncut or not paired.ended):
+            if key.label in self.clips and (key in self._uncut or not paired.ended):
                 self._uncut[key] = paired
         for key, paired in list(self._uncut.items()):
             audio = self._pairer.sources[key.source].audio_history
@@ -92,31 +108,31 @@ class HistorySink(Sink):
 
     def _commit(self) -> None:
         self._committed = time.monotonic()
-        entries = [*self._waiting.values(), *(x.entry for x in self._pairer.open_events())]
         try:
-            self._connection = self._connection or database.open_to_write(self.path)
-            connection = self._connection
-            taken = [tracker.spans.copy() for tracker in self._coverage]
-            spans = [span for own in taken for span in own]
-            if lost := self._lost_since:  # a report must not call that time quiet
-                spans = [replace(x, ended=min(x.ended, lost)) for x in spans if x.began < lost]
-            records.write(connection, entries, spans)
-            for tracker, own in zip(self._coverage, taken, strict=True):
-                tracker.forget(len(own), bool(lost))
-            self._waiting = {}
-            self._lost_since = None
-            # Apart, so that clips which no longer fit on the disk do not take the events with them.
-            records.write(connection, (), (), self._clips.items())
-            if self._clips or self._committed >= self._pruned + _PRUNE_SECONDS:
-                self._clips.clear()
-                self._pruned = self._committed
-                oldest = time.time() - 86_400 * self._config.days
-                prune(connection, round(1000 * oldest), 1e6 * self._config.megabytes)
-        except (OSError, sqlite3.Error, ConfigError) as error:
-            self._log_fault(error)
+            self._file.use(self._write)
+        except ConfigError as error:
+            self.fault_log.fail(str(error))
+        except (OSError, sqlite3.Error) as error:
+            self.fault_log.fail(database.unwritable(self.path, error))
         else:
             self.fault_log.recover(f"{self.path}: the history is written again")
 
-    def _log_fault(self, error: Exception) -> None:
-        fix = "listening goes on; check the disk's free space and the path"
-        self.fault_log.fail(f"{self.path}: the history cannot be written ({error}); {fix}")
+    def _write(self, connection: sqlite3.Connection) -> None:
+        self._writer.redate(connection, self.clock.correction, self.clock.may_correct)
+        entries = [*self._waiting.values(), *(x.entry for x in self._pairer.open_events())]
+        taken = [tracker.spans.copy() for tracker in self._coverage]
+        spans = [span for own in taken for span in own]
+        if lost := self._lost_since:  # a report must not call that time quiet
+            spans = [replace(x, ended=min(x.ended, lost)) for x in spans if x.began < lost]
+        self._writer.write(connection, entries, spans)
+        for tracker, own in zip(self._coverage, taken, strict=True):
+            tracker.forget(len(own), bool(lost))
+        self._waiting = {}
+        self._lost_since = None
+        # Apart, so that clips which no longer fit on the disk do not take the events with them.
+        self._writer.write(connection, (), (), self._clips.items())
+        if self._clips or self._committed >= self._pruned + _PRUNE_SECONDS:
+            self._clips.clear()
+            self._pruned = self._committed
+            retention.declare(connection, self.names.values(), self._limits)
+            retention.prune(connection, self.clock.now(), self._limits)

@@ -2,6 +2,8 @@
 
 import io
 import resource
+import shutil
+import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -10,16 +12,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge_aec.history import database, records
-from edge_aec.history.retention import prune
-from tests.helpers import STDIN, assert_one_line, hiss, listening, run, until
+from edge_aec.service.wall_clock import milliseconds
+from tests.helpers import ROOT, STDIN, assert_one_line, hiss, listening, run, until
+from tests.service.daemons import alarms, rows, sound
 
 EVENTS = "SELECT label, length FROM events JOIN sounds ON id = sound"
-
-
-def rows(path, query):
-    with closing(sqlite3.connect(path)) as connection:
-        return connection.execute(query).fetchall()
 
 
 def test_nothing_is_stored_unless_asked(state, scene):
@@ -80,29 +77,6 @@ def test_a_full_disk_does_not_stop_detection(state, alarm):
     assert [label for label, _ in rows(state / "history.sqlite", EVENTS)].count("smoke_alarm") == 2
 
 
-def test_retention_by_age_and_then_by_size(tmp_path):
-    hour = 3_600_000
-    path = tmp_path / "h.db"
-    keys = [records.Key("a", "bark", n * hour // 100) for n in range(20_000)]
-    with closing(database.open_to_write(path)) as connection:
-        entries = [records.Entry(key, None, "Bark", 1, 1) for key in keys]
-        clips = [(key, bytes(100_000)) for key in keys[-10:]]
-        records.write(connection, entries, [records.CoverageSpan("a", 0, 200 * hour, [])], clips)
-
-        def kept(most_bytes):
-            prune(connection, 50 * hour, most_bytes)
-            queries = "min(onset) FROM events", "began FROM listening", "count(*) FROM clips"
-            return [connection.execute(f"SELECT {x}").fetchone()[0] for x in queries]
-
-        assert kept(1e9) == [50 * hour, 50 * hour, 10]
-        first, began, clips = kept(800_000)
-        assert (first, began, 0 < clips < 8) == (50 * hour, 50 * hour, True)
-        first, began, clips = kept(150_000)
-        assert (50 * hour < first == began < 199 * hour, clips) == (True, 0)
-    assert path.stat().st_size <= 150_000
-
-
-@pytest.mark.parametrize("command", [("report",), ("listen", "--demo")])
 @pytest.mark.parametrize(
     ("script", "words"),
     [
@@ -111,12 +85,85 @@ def test_retention_by_age_and_then_by_size(tmp_path):
         ("PRAGMA user_version = 2", "upgrade"),
     ],
 )
-def test_someone_elses_file_is_left_alone(tmp_path, command, script, words):
+def test_someone_elses_file_is_left_alone(tmp_path, alarm, script, words):
     path = tmp_path / "h.db"
     if script:
         rows(path, script)
     else:
         path.write_text("my notes\n" * 100)
     before = path.read_bytes()
-    assert_one_line(run(*command, "--history", path), 2, words)
+    assert_one_line(run("report", "--history", path), 2, words)
+    with listening(*STDIN, "--history", path) as daemon:
+        daemon.logs(words)
+        sound(daemon, alarm)
+        daemon.stop()
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("harm", ["deleted", "folder deleted", "zeroed", "cut short"])
+def test_a_history_that_is_harmed_while_running_is_opened_again(state, alarm, harm):
+    path = state / "history.sqlite"
+    with listening(*STDIN, "--history") as daemon:
+        sound(daemon, alarm)
+        until(lambda: alarms(path) == 1)
+        rows(path, "PRAGMA wal_checkpoint(TRUNCATE)")
+        content = path.read_bytes()
+        if harm == "deleted":
+            path.unlink()
+        elif harm == "folder deleted":
+            shutil.rmtree(state)
+        else:
+            path.write_bytes(bytes(len(content)) if harm == "zeroed" else content[:6000])
+        sound(daemon, alarm)
+        daemon.logs("was removed" if "deleted" in harm else "set aside")
+        daemon.stop()
+    last = [x for x in daemon.out.json() if x["label"] == "smoke_alarm"][-2]
+    assert (milliseconds(last["time"]),) in rows(path, "SELECT onset FROM events")
+    assert (state / "history.damaged").exists() == ("deleted" not in harm)
+
+
+def test_a_hang_up_ends_the_open_events(state, alarm):
+    with listening(*STDIN, "--history") as daemon:
+        daemon.feed(alarm)
+        daemon.wait("start", "smoke_alarm")
+        daemon.process.send_signal(signal.SIGHUP)
+        assert daemon.process.wait() == 0
+        daemon.wait("end", "smoke_alarm")
+    assert alarms(state / "history.sqlite") == 1
+
+
+def test_two_daemons_with_one_source_name_are_kept_apart(state, alarm):
+    with listening(*STDIN, "--history", "--name", "Hall") as hall:
+        sound(hall, alarm)
+        with listening(*STDIN, "--history", "--name", "Porch") as porch:
+            sound(porch, alarm)
+            porch.stop()
+        hall.stop()
+    with listening(*STDIN, "--history", "--name", "Porch") as porch:  # alone, it keeps its name
+        sound(porch, alarm)
+        porch.stop()
+    query = "SELECT source, count(*) FROM events JOIN sounds ON id = sound WHERE label = 'alarm'"
+    assert rows(state / "history.sqlite", f"{query} GROUP BY 1") == [("-", 1), ("- (Porch)", 2)]
+
+
+def test_the_demo_stays_out_of_the_real_history(state, alarm):
+    assert run("listen", "--demo", "--history", "--duration", 3).returncode == 0
+    assert "at demo" in run("report").stdout
+    with listening(*STDIN, "--history") as daemon:
+        sound(daemon, alarm)
+        daemon.stop()
+    assert rows(state / "history.sqlite", "SELECT DISTINCT source FROM listening") == [("-",)]
+    assert "demo" not in run("report").stdout
+
+
+def test_a_history_of_0_3_0_is_written_on_and_keeps_every_row(tmp_path, alarm):
+    with closing(sqlite3.connect(path := tmp_path / "h.db")) as connection:
+        connection.executescript((ROOT / "tests/stored/history-1.sql").read_text())
+    before = {x: rows(path, f"SELECT * FROM {x}") for x in ("sounds", "events", "listening")}
+    (tmp_path / "c.toml").write_text("history.days = 36500")
+    with listening(*STDIN, "--history", path, "--config", tmp_path / "c.toml") as daemon:
+        sound(daemon, alarm)
+        daemon.stop()
+    for table, old in before.items():
+        assert set(old) < set(rows(path, f"SELECT * FROM {table}"))
+    assert rows(path, "PRAGMA user_version") == [(1,)]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import threading
 import time
@@ -17,6 +16,7 @@ from edge_aec.service.sinks.base import StdoutSink
 from edge_aec.service.sinks.mqtt import client
 from tests.helpers import STDIN, assert_one_line, assert_well_formed, hiss, listening, run, until
 from tests.rig.servers import Subscriber, certificate
+from tests.service.daemons import start_unseen
 
 MAIN = "edge-aec/hall/main"
 STATUS = "edge-aec/hall/status"
@@ -25,14 +25,6 @@ DEVICE = "homeassistant/device/edge_aec_hall/{}/config"
 
 def hall(broker, *more):
     return listening(*STDIN, "--mqtt", broker.url, "--name", "Hall", *more)
-
-
-def start_unseen(broker, daemon):
-    """The subscriber is there before the daemon finds the broker."""
-    daemon.process.send_signal(signal.SIGSTOP)
-    subscriber = Subscriber(broker.start())
-    daemon.process.send_signal(signal.SIGCONT)
-    return subscriber
 
 
 def labels(events, kind="start"):
@@ -46,7 +38,8 @@ def test_a_file_is_delivered_whole_before_the_end(broker, scene_file):
     )
     assert result.returncode == 0
     seen.wait(STATUS, "offline")
-    assert seen.said(f"{MAIN}/events") == result.stdout.splitlines() != []
+    assert sorted(seen.said(f"{MAIN}/events")) == sorted(result.stdout.splitlines()) != []
+    assert_well_formed(seen.json(f"{MAIN}/events"))
     assert seen.said(f"{MAIN}/sound/doorbell")[-2:] == ["ON", "OFF"]
 
 
@@ -120,13 +113,13 @@ def test_a_hundred_flaps(broker, model, scene, tmp_path, monkeypatch):
     assert {text for topic, text in seen.latest.items() if "/sound/" in topic} == {"OFF"}
 
 
-def test_a_kill_mid_event_leaves_nothing_on_and_the_next_run_ends_it(broker, alarm, state):
+def test_a_kill_mid_event_leaves_nothing_on_and_the_next_run_ends_it(broker, alarm):
     seen = Subscriber(broker.start())
     with hall(broker) as daemon:
         daemon.feed(alarm)
         seen.wait(f"{MAIN}/sound/smoke_alarm", "ON")
         until(lambda: "smoke_alarm" in labels(seen.json(f"{MAIN}/events")))
-        until(lambda: any("smoke_alarm" in x.read_text() for x in state.glob("hall/open.json")))
+        daemon.wait("start", "smoke_alarm")
         daemon.process.kill()
     seen.wait(STATUS, "offline")
     Subscriber(broker).wait(f"{MAIN}/sound/smoke_alarm", "OFF")
@@ -135,7 +128,7 @@ def test_a_kill_mid_event_leaves_nothing_on_and_the_next_run_ends_it(broker, ala
             seen.wait(STATUS, "online")
             daemon.stop()
         seen.wait(STATUS, "offline")
-    assert_well_formed(seen.json(f"{MAIN}/events"))
+    assert_well_formed(map(json.loads, dict.fromkeys(seen.said(f"{MAIN}/events"))))  # but repeats
     assert seen.latest[f"{MAIN}/sound/smoke_alarm"] == "OFF"
 
 

@@ -5,8 +5,6 @@ import json
 import os
 import re
 import shutil
-from contextlib import contextmanager
-from http.client import HTTPConnection
 
 import numpy as np
 import pytest
@@ -14,29 +12,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from selenium import webdriver
 from selenium.webdriver import Keys
 
-from tests.helpers import STDIN, assert_one_line, hiss, listening, run, until
+from tests.helpers import STDIN, assert_one_line, hiss, run, until
 from tests.homes import OTHER_TUNE, chime, recording, warble
-from tests.rig.servers import Subscriber, free_port
+from tests.rig.servers import Subscriber
+from tests.service.daemons import ask, serving
 
 TOKEN = "sixteen characters or more"
 JSON = {"Content-Type": "application/json"}
-
-
-@contextmanager
-def serving(*flags, **options):
-    port = free_port()
-    with listening(*flags, "--web", port, **options) as daemon:
-        daemon.logs("the page is at")
-        daemon.port = port
-        yield daemon
-        daemon.stop()
-
-
-def ask(daemon, path, body=None, **headers):
-    connection = HTTPConnection("127.0.0.1", daemon.port, timeout=30)
-    connection.request("GET" if body is None else "POST", path, body, headers)
-    reply = connection.getresponse()
-    return reply.status, reply.read()
 
 
 @pytest.fixture
@@ -212,5 +194,4 @@ def test_a_token_guards_everything():
             (f"Basic {basic}", 200),
         ):
             assert {ask(daemon, x, Authorization=offered)[0] for x in ("/", "/metrics")} == {code}
-        assert_one_line(run("listen", "--demo", "--web", daemon.port), 2, "in use")
     assert TOKEN not in "".join(daemon.log)

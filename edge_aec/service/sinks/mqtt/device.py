@@ -4,6 +4,8 @@ import json
 import time
 
 from edge_aec.errors import ConfigError
+from edge_aec.events import Event
+from edge_aec.service.sinks.delivery import identity
 from edge_aec.service.sinks.mqtt import discovery
 from edge_aec.service.source_status import SourceControl
 
@@ -20,9 +22,21 @@ class MqttDevice:
         self.source = source
         self.key = source.settings.key
         self._topics = topics
-        self.sounding: set[str] = set()
+        self._open: dict[object, str] = {}
         self._level = "None"
         self._level_due = 0.0
+
+    @property
+    def sounding(self) -> set[str]:
+        return set(self._open.values())
+
+    def start(self, event: Event) -> None:
+        self._open[identity(event)] = event.label
+
+    def end(self, event: Event) -> bool:
+        """Note an end, and tell whether its sound is now quiet. A late end may find it on again."""
+        self._open.pop(identity(event), None)
+        return event.label not in self.sounding
 
     def topic(self, *rest: str) -> str:
         return self._topics.of(self.key, *rest)
@@ -45,7 +59,7 @@ class MqttDevice:
         states["alarms_only"] = on_off(now.overrides.alarms_only)
         return {self.topic(path): state for path, state in states.items()}
 
-    def health(self) -> dict[str, str]:
+    def health(self, faults: dict[str, str]) -> dict[str, str]:
         status = self.source.status
         if status.receiving and time.monotonic() >= self._level_due:
             self._level = f"{self.source.level():.0f}"
@@ -54,6 +68,8 @@ class MqttDevice:
             "level": self._level,
             "problem/cause": json.dumps({"cause": status.problem}),
             "problem": on_off(status.problem),
+            "fault/cause": json.dumps({"cause": " | ".join(faults.values()) or None}),
+            "fault": on_off(faults),
             "audio": "online" if status.receiving else "offline",
         }
         return {self.topic(path): state for path, state in states.items()}

@@ -39,6 +39,17 @@ def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[st
         more |= {"command_topic": topics.of(key, path, "set"), "entity_category": "config"}
         return part(platform, path, name, availability=[running], **more)
 
+    def problem(path: str, name: str) -> tuple[str, Payload]:
+        return part(
+            "binary_sensor",
+            path,
+            name,
+            device_class="problem",
+            entity_category="diagnostic",
+            availability=[running],
+            json_attributes_topic=topics.of(key, path, "cause"),
+        )
+
     names = {label: tree.name(label) for label in labels}
     sound = {"device_class": "sound", "off_delay": OFF_DELAY_SECONDS}
     parts = [
@@ -50,15 +61,8 @@ def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[st
         part("event", "heard", "Sound", event_types=list(labels), icon="mdi:ear-hearing"),
         # Not a `sound_pressure`: a microphone's level is not calibrated.
         part("sensor", "level", "Level", unit_of_measurement="dBFS", state_class="measurement"),
-        part(
-            "binary_sensor",
-            "problem",
-            "Microphone problem",
-            device_class="problem",
-            entity_category="diagnostic",
-            availability=[running],
-            json_attributes_topic=topics.of(key, "problem", "cause"),
-        ),
+        problem("problem", "Microphone problem"),
+        problem("fault", "Daemon problem"),
         control("number", "sensitivity", "Sensitivity", min=0.01, max=0.99, step=0.01),
         control("switch", "alarms_only", "Alarms only", icon="mdi:alarm-light"),
     ]

@@ -1,33 +1,59 @@
 """Alarms that Home Assistant may have missed.
 
-After an outage it reconnects later than this daemon does, and it ignores retained events.
+After an outage it comes back later than this daemon does, and it ignores retained events.
 """
 
 import math
 import time
-from collections import deque
 
-Message = tuple[str, str]
-DOUBT_SECONDS = 120  # Home Assistant is back within this, if it was away at all
-KEEP_SECONDS = 3600
+from edge_aec.events import Event
+from edge_aec.service.outbox import Outbox
+
+RECIPIENT = "home-assistant"
+KEEP_SECONDS = 3600  # while nothing is known of it; it allows itself 720 s to start
+UNNOTICED_SECONDS = 120  # it can be dead for this long before the broker says so
+_MOST = 50
 
 
 class MissedAlarms:
-    def __init__(self) -> None:
-        self._kept = deque[tuple[float, Message]](maxlen=50)
-        self._doubtful_until = 0.0
+    """Keeps the starts of alarms, in the outbox too, until Home Assistant must have had them."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox = outbox
+        self._sent_at: dict[Event, float] = {}
+        self._expiry: dict[Event, float] = {}
+        self._is_online: bool | None = None
 
     def doubt(self) -> None:
         """Note a new connection, after which Home Assistant may still be away."""
-        self._doubtful_until = max(self._doubtful_until, time.monotonic() + DOUBT_SECONDS)
+        if self._is_online:
+            self._is_online = None
 
-    def note(self, message: Message) -> None:
-        if (now := time.monotonic()) < self._doubtful_until:
-            self._kept.append((min(self._doubtful_until, now + KEEP_SECONDS), message))
+    def note(self, start: Event) -> None:
+        seconds = {True: UNNOTICED_SECONDS, None: KEEP_SECONDS, False: math.inf}[self._is_online]
+        self._sent_at[start] = time.monotonic()
+        self._expiry[start] = time.monotonic() + seconds
+        self._outbox.owe(RECIPIENT, start)
+        if len(self._expiry) > _MOST:
+            self.forget(next(iter(self._expiry)))
 
-    def home_assistant_is(self, online: bool) -> list[Message]:
+    def forget(self, start: Event) -> None:
+        del self._sent_at[start], self._expiry[start]
+        self._outbox.settle(RECIPIENT, start)
+
+    def expire(self) -> None:
+        for start, expiry in [*self._expiry.items()]:
+            if time.monotonic() > expiry:
+                self.forget(start)
+
+    def home_assistant_is(self, online: bool) -> list[Event]:
         """Note that Home Assistant has come or gone, and return what to send again."""
-        again = [message for expiry, message in self._kept if online and time.monotonic() < expiry]
-        self._kept.clear()  # if it has only now gone, it heard them
-        self._doubtful_until = 0.0 if online else math.inf
-        return again
+        self.expire()
+        if not online and self._is_online is not False:
+            for start, sent_at in [*self._sent_at.items()]:
+                if time.monotonic() - sent_at > UNNOTICED_SECONDS:
+                    self.forget(start)  # it has only now gone, so it heard that one
+                else:
+                    self._expiry[start] = math.inf
+        self._is_online = online
+        return [*self._expiry] if online else []

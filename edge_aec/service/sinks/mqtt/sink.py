@@ -2,122 +2,152 @@
 
 import json
 import logging
-import sys
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from contextlib import closing, suppress
 from typing import Any
 
 from edge_aec.config import MqttConfig
 from edge_aec.errors import ConfigError, printable
 from edge_aec.events import Event
-from edge_aec.service.sinks.base import Sink
+from edge_aec.service.faults import Faults
+from edge_aec.service.outbox import Outbox
+from edge_aec.service.retry import RetryPolicy
+from edge_aec.service.sinks.delivery import DeliverySink, RefusedError, UnreachableError
 from edge_aec.service.sinks.event_queue import ALARM
 from edge_aec.service.sinks.mqtt import client as clients
-from edge_aec.service.sinks.mqtt import discovery
+from edge_aec.service.sinks.mqtt import discovery, replay
+from edge_aec.service.sinks.mqtt.client import BrokerConnection, MqttMessage, Receipt
 from edge_aec.service.sinks.mqtt.device import MqttDevice
-from edge_aec.service.sinks.mqtt.replay import MissedAlarms
 from edge_aec.service.source_status import SourceControl
+from edge_aec.service.wall_clock import milliseconds
 
 RENEW_SECONDS = 2  # how often a sensor that is on says so again
 LATE_SECONDS = 10  # past this, only an alarm still moves its sensor
-_POLL_SECONDS = 0.25
+_RECHECK_SECONDS = 10  # how often refused states are tried again
+_UNHEARD_SECONDS = 86_400  # how long an alarm waits for anyone to subscribe
 log = logging.getLogger(__name__)
 
 
-class MqttSink(Sink):
-    def __init__(self, config: MqttConfig, node: str, sources: Sequence[SourceControl]) -> None:
+class MqttSink(DeliverySink):
+    def __init__(
+        self, config: MqttConfig, node: str, sources: Sequence[SourceControl], faults: Faults
+    ) -> None:
+        self._config = config
+        self._connection = BrokerConnection(config)
+        super().__init__(self._connection.name, "mqtt")
+        self._faults = faults
         self._topics = discovery.Topics(config, node)
-        self._client, broker = clients.make_client(config, f"edge-aec-{node}")
-        super().__init__(broker)
         self._devices = {source.name: MqttDevice(source, self._topics) for source in sources}
-        self._missed = MissedAlarms()
+        self._missed = replay.MissedAlarms(self.outbox)
         self._inbox = deque[Any](maxlen=1000)
         self._connections = 0
-        self._greeted = 0
         self._retained: dict[str, str] = {}  # what this connection has left with the broker
         self._announced: dict[str, tuple[object, discovery.Payload]] = {}
         self._renewed = 0.0
-        self._accepted = True
-        self._client.will_set(self._topics.status, "offline", qos=1, retain=True)
-        self._client.on_connect = self._on_connect
-        self._client.on_disconnect = self._on_disconnect
-        self._client.on_connect_fail = self._on_failure
-        self._client.on_message = self._on_message
+        self._rechecked = 0.0
+
+    @property
+    def undelivered(self) -> int:
+        """Counts what the broker refused, but not alarms that only wait for a subscriber."""
+        refused = len(self._connection.refused)
+        return super().undelivered + refused if refused else super().undelivered - len(self.held)
+
+    def restore(self, outbox: Outbox, orphans: list[Event]) -> None:
+        super().restore(outbox, orphans)
+        self._missed = replay.MissedAlarms(outbox)
+        for start in outbox.owed_to(replay.RECIPIENT):
+            self._missed.note(start)
+            if self._age(start) > replay.KEEP_SECONDS:
+                self._missed.forget(start)
 
     def run(self) -> None:
-        self._client.loop_start()
-        while not self.closing.is_set() or self.queue:
-            connected = self._client.is_connected()
-            self.queue.wait(RENEW_SECONDS, for_events=connected)
-            if self._client.is_connected():
-                self._update()
-        if self._client.is_connected():
-            self._update()
-            self._confirm(self._client.publish(self._topics.status, "offline", 1, True))
-        self._client.disconnect()
+        retry = RetryPolicy(clients.FIRST_PAUSE, clients.LONGEST_PAUSE)
+        pauses = retry.pauses()
+        while True:
+            is_last_try = self.closing.is_set()
+            self._connection = BrokerConnection(self._config, self._on_change)
+            try:
+                with closing(self._connection):
+                    self._connection.open(f"edge-aec-{self._topics.node}", self._status("offline"))
+                    pauses = retry.pauses()
+                    self._serve()
+                    return
+            except UnreachableError as error:
+                self.fault_log.fail(str(error))
+            self.closing.wait(next(pauses))
+            if is_last_try or (self.closing.is_set() and not self.queue):
+                return
 
-    def _on_connect(
-        self, _client: object, _data: object, _flags: object, reason: Any, _: object
-    ) -> None:
-        self._accepted = not reason.is_failure
-        if reason.is_failure:
-            self.fault_log.fail(clients.refused(self.name, reason))
-        else:
-            self._connections += 1
-            self.fault_log.fault = None
-            log.info("%s: connected; topics are under %s", self.name, self._topics.root)
-            self.queue.wake()
-
-    def _on_disconnect(self, *_: object) -> None:
-        if self._accepted and not self.closing.is_set():
-            self.fault_log.fail(clients.hung_up(self.name))
-
-    def _on_failure(self, *_: object) -> None:
-        self.fault_log.fail(clients.unreachable(self.name, sys.exception()))
-
-    def _on_message(self, _client: object, _data: object, message: object) -> None:
-        self._inbox.append(message)
+    def _on_change(self, message: object) -> None:
+        if message:
+            self._inbox.append(message)
         self.queue.wake()
 
+    def _serve(self) -> None:
+        root = self._topics.root
+        log.info("%s: connected; topics are under %s", self.name, root)
+        self._connections += 1
+        self.fault_log.fault = None
+        self._forget()
+        self._missed.doubt()
+        self.offer_again()
+        # The subscription comes first, so that it brings what the last run announced.
+        commands = f"{root}/+/+/set", f"{root}/+/+/+/set"
+        self._connection.subscribe([self._topics.birth, self._topics.discovery("+"), *commands])
+        while True:
+            is_last = self.closing.is_set()
+            self._update()
+            if is_last and not self.queue:
+                break
+            if not self.closing.is_set():
+                self.queue.wait(RENEW_SECONDS)
+        self._connection.publish(self._status("offline"))
+
+    def _status(self, status: str) -> MqttMessage:
+        return MqttMessage(self._topics.status, status, retain=True)
+
     def _update(self) -> None:
-        if self._greeted != self._connections:
-            self._greeted = self._connections
-            self._forget()
-            self._missed.doubt()
-            # The subscription comes first, so that it brings what the last run announced.
-            root = self._topics.root
-            wanted = [self._topics.birth, self._topics.discovery("+")]
-            self._client.subscribe(
-                [(x, 1) for x in (*wanted, f"{root}/+/+/set", f"{root}/+/+/+/set")]
-            )
+        self._connection.check()
         while self._inbox:
             self._read(self._inbox.popleft())
         for device in self._devices.values():
             self._announce(device)
         # A source is available before its first event, and until after its last.
-        health = [(x.source.status.receiving, x.health()) for x in self._devices.values()]
+        faults = self._faults.current()
+        health = [(x.source.status.receiving, x.health(faults)) for x in self._devices.values()]
         self._retain(*(states for receiving, states in health if receiving))
         self._retain({self._topics.status: "online"} if self.queue else {})
-        for _ in range(len(self.queue)):
-            if self._greeted != self._connections or not self._client.is_connected():
-                return
-            if event := self.queue.take():
-                self._send(event)
+        self.drain()
         self._retain(*(states for _, states in health), {self._topics.status: "online"})
-        if time.monotonic() >= self._renewed + RENEW_SECONDS:
-            self._renewed = time.monotonic()
+        self._missed.expire()
+        self._repeat()
+        if fault := self._connection.fault():
+            self.fault_log.fail(fault)
+        elif not self.held or "refuses" in (self.fault_log.fault or ""):
+            self.fault_log.recover(f"{self.name}: it takes every message again")
+
+    def _repeat(self) -> None:
+        """Renew the sensors that are on, and try the states that were refused again."""
+        now = time.monotonic()
+        if now >= self._renewed + RENEW_SECONDS:
+            self._renewed = now
             for device in self._devices.values():
                 for label in device.sounding:
-                    self._client.publish(device.topic("sound", label), "ON")
+                    on = MqttMessage(device.topic("sound", label), "ON")
+                    self._connection.publish_unproved(on)
+        if now >= self._rechecked + _RECHECK_SECONDS:
+            self._rechecked = now
+            refused = self._connection.refused.values()
+            self._connection.publish(*(x for x in refused if x and x.retain))
 
     def _forget(self) -> None:
         """Forget what was sent, so that the announcements and then the states are sent again."""
         self._retained.clear()
         self._announced = {key: (None, old) for key, (_, old) in self._announced.items()}
         self._renewed = 0.0
+        self._rechecked = time.monotonic()
 
     def _read(self, message: Any) -> None:
         topic = message.topic
@@ -129,12 +159,14 @@ class MqttSink(Sink):
                 for device in self._devices.values():
                     self._announce(device)
             if not message.retain:
-                for again in self._missed.home_assistant_is(text == "online"):
-                    self._client.publish(*again, qos=1)
+                for start in self._missed.home_assistant_is(text == "online"):
+                    self._connection.publish(self._heard(self.clock.dated(start)))
+                    self._missed.forget(start)
+                self.offer_again()
         elif steps[-1] == "config":
             if message.retain:
                 self._retire(topic, text)
-        elif not message.retain:  # a retained command would undo every later one
+        elif steps[-1] == "set" and not message.retain:  # a retained one would undo later ones
             for device in (x for x in self._devices.values() if x.key == steps[0]):
                 try:
                     device.command(steps[1:-1], text)
@@ -145,7 +177,7 @@ class MqttSink(Sink):
         """Remove what an earlier run announced and this one does not have."""
         ours = {self._topics.discovery(x.key): x for x in self._devices.values()}
         if topic not in ours:
-            self._client.publish(topic, "", retain=True)
+            self._connection.publish(MqttMessage(topic, "", retain=True))
             return
         with suppress(ValueError, TypeError, KeyError, AttributeError):  # not ours after all
             if discovery.removals(old := json.loads(announced), ours[topic].announcement()):
@@ -167,47 +199,55 @@ class MqttSink(Sink):
 
         Not queued while the broker is away: a new connection sends them all again.
         """
+        changed = []
         for topic, state in (item for states in groups for item in states.items()):
-            if self._retained.get(topic) != state:
+            if (old := self._retained.get(topic)) != state:
                 self._retained[topic] = state
-                self._client.publish(topic, state, retain=True)
+                if old is not None and topic.endswith("/level"):
+                    self._connection.publish_unproved(MqttMessage(topic, state, retain=True))
+                else:
+                    changed.append(MqttMessage(topic, state, retain=True))
+        if changed:
+            self._connection.publish(*changed)
 
-    def _send(self, event: Event) -> None:
-        if (device := self._devices.get(event.source)) is None:
-            return  # the end of an event from a source that an earlier run had
-        line = event.to_dict()
+    def send(self, event: Event) -> None:
+        device = self._device_of(event)
         sensor = device.topic("sound", event.label)
+        line = MqttMessage(device.topic("events"), json.dumps(event.to_dict()))
         if event.kind == "end":
-            device.sounding.discard(event.label)
-            self._client.publish(sensor, "OFF", retain=True)
+            off = [MqttMessage(sensor, "OFF", retain=True)] if device.end(event) else []
+            receipts = self._connection.publish(*off, line)
         else:
-            device.sounding.add(event.label)
-            if event.is_a(ALARM) or _age(event) < LATE_SECONDS:
-                self._client.publish(sensor, "ON")
-            heard = device.topic("heard"), json.dumps({"event_type": event.label} | line)
-            self._client.publish(*heard, qos=1)
-            if event.is_a(ALARM):
-                self._missed.note(heard)
-        self._confirm(self._client.publish(device.topic("events"), json.dumps(line), qos=1))
+            is_news = event.is_a(ALARM) or self._age(event) < LATE_SECONDS
+            on = [MqttMessage(sensor, "ON")] if is_news else []
+            receipts = self._connection.publish(*on, self._heard(event), line)
+        if Receipt.TAKEN not in receipts:
+            may_wait = event.kind == "start" and event.is_a(ALARM) and event.time
+            if Receipt.REFUSED in receipts or (may_wait and self._age(event) < _UNHEARD_SECONDS):
+                raise RefusedError(self._connection.fault() or "")
+        if event.kind == "start":
+            device.start(event)
 
-    def _confirm(self, sent: Any) -> None:
-        """Wait until the broker has a message.
+    def on_refused(self, fault: str) -> None:
+        if fault:  # that nobody subscribes is no fault
+            super().on_refused(fault)
 
-        One event at a time, so paho's own queue stays short. It resends what is cut off.
-        """
-        connection = self._connections
-        with suppress(RuntimeError):  # the connection was lost first
-            while (
-                not sent.is_published()
-                and self._client.is_connected()
-                and connection == self._connections
-            ):
-                sent.wait_for_publish(_POLL_SECONDS)
+    def on_delivered(self, event: Event) -> None:
+        if event.kind == "start" and event.is_a(ALARM):
+            self._missed.note(event)
+        super().on_delivered(event)
 
+    def _device_of(self, event: Event) -> MqttDevice:
+        """Find an event's device. The first takes those of a source that an earlier run had."""
+        return self._devices.get(event.source) or next(iter(self._devices.values()))
 
-def _age(start: Event) -> float:
-    """Return the seconds since a start was decided."""
-    if start.time is None:
-        return 0
-    since_onset = datetime.now(UTC) - datetime.fromisoformat(start.time)
-    return since_onset.total_seconds() - (start.emitted_at - start.onset)
+    def _heard(self, start: Event) -> MqttMessage:
+        payload = json.dumps({"event_type": start.label} | start.to_dict())
+        return MqttMessage(self._device_of(start).topic("heard"), payload)
+
+    def _age(self, start: Event) -> float:
+        """Return the seconds since a start was decided."""
+        if start.time is None:
+            return 0
+        since_onset = (self.clock.now() - milliseconds(start.time)) / 1000
+        return since_onset - (start.emitted_at - start.onset)

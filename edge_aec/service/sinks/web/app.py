@@ -12,12 +12,12 @@ import msgspec
 
 from edge_aec.config import WebConfig
 from edge_aec.errors import ConfigError
-from edge_aec.events import Event
 from edge_aec.fewshot.examples import cut_example
 from edge_aec.fewshot.format import Example
 from edge_aec.history.records import Key
 from edge_aec.ontology import ASSETS
 from edge_aec.service.daemon import HUNG_SECONDS
+from edge_aec.service.faults import Faults
 from edge_aec.service.sinks.base import Sink
 from edge_aec.service.sinks.web import metrics
 from edge_aec.service.sinks.web.access import AccessPolicy
@@ -28,6 +28,7 @@ from edge_aec.service.sinks.web.timeline import Timeline
 from edge_aec.service.source_status import SourceControl, SourceView
 
 JUST_HEARD_SECONDS = 8
+_BIND_SECONDS = 2  # between attempts to get the address
 _FILES = {
     "": ("index.html", "text/html"),
     "page.js": ("page.js", "text/javascript"),
@@ -55,32 +56,55 @@ class WebApp(Sink):
         config: WebConfig,
         sources: Sequence[SourceControl],
         others: Sequence[Sink],
+        faults: Faults,
         timeline: Timeline,
         taught: Path,
     ) -> None:
         super().__init__("web")
         self._sources = sources
+        self._config = config
         self._others = others
+        self._faults = faults
+        self._server: Server | None = None
+        self._is_loaded = False
         self._timeline = timeline
         self._live = {x.name: LiveView(x) for x in sources}
         self._enrolment = EnrolmentHandler(taught, [x.settings for x in sources])
         routes: dict[str, Route] = {
             f"GET /{path}": partial(_file, *file) for path, file in _FILES.items()
         }
-        routes |= {"GET /healthz": self._health, "GET /metrics": self._metrics}
+        routes |= {"GET /healthz": partial(self._health, "healthy")}
+        routes |= {"GET /livez": partial(self._health, "listening"), "GET /metrics": self._metrics}
         routes |= {"GET /api/live": self._view, "GET /api/clip": self._clip}
         for name in ("threshold", "mute", "teach", "wrong", "forget"):
             routes[f"POST /api/{name}"] = partial(self._act, name)
-        self.server = Server(AccessPolicy(config), routes)
+        self._routes = routes
+        if not config.token_file:  # a file that cannot be read is a fault, and may be mended
+            AccessPolicy(config)  # raises for a mistake in the configuration
 
     def run(self) -> None:
-        log.info("the page is at %s", self.server.url)
-        # A blocking accept needs no polling; the process's end closes the socket.
-        threading.Thread(target=self.server.serve_forever, args=[3600], daemon=True).start()
-        super().run()
+        if not self._is_loaded:
+            self._is_loaded = True
+            self._timeline.load()
+        while not self.closing.is_set() or self.queue:
+            self._server = self._server or self._serve()
+            self.queue.wait(None if self._server else _BIND_SECONDS)
+            self._timeline.add(self.queue.take_all())
+            if self._server:
+                self.fault_log.recover("the page works again")
 
-    def deliver(self, events: list[Event]) -> None:
-        self._timeline.add(events)
+    def _serve(self) -> Server | None:
+        """Start the server, if its address can be had."""
+        try:
+            server = Server(AccessPolicy(self._config), self._routes)
+        except ConfigError as error:
+            self.fault_log.fail(str(error))
+            return None
+        self.fault_log.fault = None
+        log.info("the page is at %s", server.url)
+        # A blocking accept needs no polling; the process's end closes the socket.
+        threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()
+        return server
 
     def _read(self, given: dict[str, Any]) -> tuple[_Request, SourceControl]:
         request = msgspec.convert(given, _Request, strict=False)
@@ -94,7 +118,8 @@ class WebApp(Sink):
         view = self._live[source.name].view(request.after, request.label, sounding[source.name])
         sources = [_summary(x, sounding[x.name]) for x in self._sources]
         events = self._timeline.view(source.name)
-        return as_json(view | {"source": source.name, "sources": sources, "events": events})
+        view |= {"source": source.name, "sources": sources, "events": events}
+        return as_json(view | {"faults": [*self._faults.current().values()]})
 
     def _clip(self, given: dict[str, Any]) -> Reply:
         request, source = self._read(given)
@@ -130,13 +155,14 @@ class WebApp(Sink):
             time.strftime("the sound of %Y-%m-%d %H:%M:%S", time.localtime(began)), samples
         )
 
-    def _health(self, _given: dict[str, Any]) -> Reply:
+    def _health(self, wanted: str, _given: dict[str, Any]) -> Reply:
         problems = {source.name: _problem(source) for source in self._sources}
-        healthy = not any(problems.values())
-        sinks = {sink.name: sink.fault_log.fault for sink in self._others}
-        return as_json(
-            {"healthy": healthy, "sources": problems, "sinks": sinks}, 200 if healthy else 503
-        )
+        faults = self._faults.current()
+        listening = not any(problems.values())
+        verdicts = {"healthy": listening and not faults, "listening": listening}
+        sinks = {sink.name: faults.get(sink.name) for sink in self._others}
+        details = {"sources": problems, "sinks": sinks, "faults": faults}
+        return as_json(verdicts | details, 200 if verdicts[wanted] else 503)
 
     def _metrics(self, _given: dict[str, Any]) -> Reply:
         text = metrics.metrics(self._sources, self._others, dict(self._timeline.counts))

@@ -26,7 +26,7 @@ def metrics(
     by_sink: dict[str, tuple[str, Callable[[Sink], float]]] = {
         "sink_waiting": ("Lines that are not delivered yet.", lambda x: len(x.queue)),
         "sink_dropped_total": ("Events lost to a full queue.", lambda x: x.queue.dropped),
-        "sink_problem": ("Whether it is failing.", lambda x: bool(x.fault_log.fault)),
+        "sink_problem": ("Whether it is failing.", lambda x: bool(x.fault)),
     }
     counts = [({"source": source, "label": label}, n) for (source, label), n in events.items()]
     families = [_family("events_total", "Events that have started.", counts)]

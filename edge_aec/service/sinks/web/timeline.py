@@ -2,9 +2,8 @@
 
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from edge_aec.audio import wav
@@ -13,30 +12,41 @@ from edge_aec.events import Event
 from edge_aec.features import Floats
 from edge_aec.history import database, records
 from edge_aec.service.sinks.event_pairer import EventPairer, PairedEvent
+from edge_aec.service.sinks.history import HistorySink
 from edge_aec.service.source_status import SourceView
+from edge_aec.service.wall_clock import WallClock
 
 KEPT = 300
 
 
 class Timeline:
-    """The latest events. `clips` are the sounds whose audio may be played."""
+    """The latest events. Those of this run are held in steady time, and dated when shown."""
 
     def __init__(
-        self, sources: Sequence[SourceView], history: Path | None, clips: Collection[str]
+        self, sources: Sequence[SourceView], history: HistorySink | None, clock: WallClock
     ) -> None:
         self._pairer = EventPairer(sources)
         self._history = history
-        self._clips = clips
+        self._clips = history.clips if history else []  # the sounds that may be played
+        self._clock = clock
         self._rows = OrderedDict[records.Key, PairedEvent]()
         self._lock = threading.Lock()
         self._stored: set[records.Key] = set()
         self.counts = Counter[tuple[str, str]]()
-        if history:
-            with suppress(ConfigError), database.reading(history) as connection:
-                for entry, has_clip in records.latest(connection, KEPT):
-                    self._rows[entry.key] = PairedEvent(entry, -1, True)  # before this run's clock
+
+    def load(self) -> None:
+        """Read the events of earlier runs. A history that cannot be read reports that itself."""
+        if not self._history:
+            return
+        own = {stored: name for name, stored in self._history.names.items()}
+        with suppress(ConfigError), database.reading(self._history.path) as connection, self._lock:
+            for entry, has_clip in records.latest(connection, KEPT):
+                if entry.key.source in own:
+                    key = entry.key._replace(source=own[entry.key.source])
+                    # Its onset lies before this run's clock.
+                    self._rows[key] = PairedEvent(entry._replace(key=key), -1, True)
                     if has_clip:
-                        self._stored.add(entry.key)
+                        self._stored.add(key)
 
     def add(self, events: list[Event]) -> None:
         with self._lock:
@@ -74,8 +84,9 @@ class Timeline:
                     "kept": playable or self._is_in_memory(paired),
                 }
                 length = entry.length if paired.ended else None
+                correction = self._clock.correction if paired.onset >= 0 else 0
                 shown.append(
-                    key._asdict()
+                    key._replace(onset=key.onset + correction)._asdict()
                     | audio
                     | {"name": entry.name, "length": length, "score": entry.score}
                 )
@@ -86,7 +97,8 @@ class Timeline:
         if key.label in self._clips and (samples := self._from_memory(key)) is not None:
             return wav.encode(samples)
         if self._history:
-            with database.reading(self._history) as connection:
+            key = key._replace(source=self._history.names[key.source])
+            with database.reading(self._history.path) as connection:
                 if stored := records.clip(connection, key):
                     return stored
         raise ConfigError("its audio is no longer kept; use a later event")
@@ -103,7 +115,7 @@ class Timeline:
         return bool(source and source.audio_history and source.audio_history.holds(paired.onset))
 
     def _from_memory(self, key: records.Key) -> Floats | None:
-        paired = self._rows.get(key)
+        paired = self._rows.get(key._replace(onset=key.onset - self._clock.correction))
         if paired is None or not self._is_in_memory(paired):
             return None
         audio = self._pairer.sources[key.source].audio_history

@@ -1,0 +1,78 @@
+"""Chooses the daemon's model. If the taught one cannot be used, the bundled one listens."""
+
+import logging
+import os
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from edge_aec.config import Config, SelectionConfig
+from edge_aec.errors import ModelError
+from edge_aec.model.model import BUNDLED, Model
+from edge_aec.service import state
+from edge_aec.service.damaged import DamagedFiles
+from edge_aec.service.faults import Faults
+
+PART = "taught sounds"
+T = TypeVar("T", bound=SelectionConfig)
+log = logging.getLogger(__name__)
+
+
+def load_model(config: Config, faults: Faults) -> tuple[Config, Model]:
+    """Load the configured model, or the one that the web page taught, or the bundled one.
+
+    When taught sounds are lost, the returned configuration no longer names them.
+    """
+    path = state.taught_file(config)
+    damaged = None if config.model else DamagedFiles(PART, path, faults)
+    model = None
+    if _may_exist(path):
+        try:
+            if os.path.exists(path) and not path.is_file():
+                raise ModelError(f"{path}: not a file; check the model's path")
+            model = Model.load(path, backend=config.backend)
+        except ModelError as error:
+            if damaged and "upgrade edge-aec" not in str(error):
+                with suppress(OSError):
+                    damaged.set_aside()
+            if _may_exist(path):
+                faults.add(PART).fail(f"{error}. Until then the bundled model listens")
+    elif config.model:
+        model = Model.load(path)  # raises: a wrong path is a mistake in the configuration
+    if model and not config.model:
+        log.info("using %s, which the web page taught", path)
+        if model.exported != BUNDLED[model.backend].read_bytes():
+            fix = f"run `edge-aec teach --again {path} --out {path}`"
+            log.warning("this release has a newer model; %s", fix)
+    model = model or Model.load(backend=config.backend)
+    if PART in faults.current():
+        config = _with_known_sounds(config, {"all", *model.tree.labels})
+    return config, model
+
+
+def _may_exist(path: Path) -> bool:
+    """Tell a file that is not there from one whose folder cannot be read."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return True
+
+
+def _with_known_sounds(config: Config, known: Container[str]) -> Config:
+    def is_known(label: str) -> bool:
+        return label.strip().lower() in known
+
+    def narrowed(choice: T) -> T:
+        labels = list(filter(is_known, choice.labels or ())) or None
+        thresholds = {label: x for label, x in choice.thresholds.items() if is_known(label)}
+        return replace(choice, labels=labels, thresholds=thresholds)
+
+    sources = {name: narrowed(own) for name, own in config.sources.items()}
+    history = config.history and replace(
+        config.history, clips=list(filter(is_known, config.history.clips))
+    )
+    return replace(narrowed(config), sources=sources, history=history)
