@@ -13,6 +13,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from edge_aec import Event
 from edge_aec.audio.source import Block
 from edge_aec.config import Config
 from edge_aec.service.assembly import build_daemon
@@ -203,10 +204,10 @@ def test_a_sink_that_crashes_is_a_fault_and_is_run_again(model, alarm):
     assert (written[-1].kind, written[-1].label) == ("end", "alarm")
 
 
-def test_a_sink_that_hangs_is_a_fault(model, monkeypatch):
+def test_a_sink_that_hangs_is_a_fault(monkeypatch):
     monkeypatch.setattr(base, "_LATE_SECONDS", 0)
     sink = Sink("stuck")
-    sink.accept(Outbox(ROOT / "tests/stored/outbox-1.json").restored)
+    sink.accept([Event("start", "bark", None, ("bark",), 1, 0, None, 1, "a", 1)])
     sink.check_backlog()
     assert "have waited" in sink.fault
     sink.queue.take_all()

@@ -160,7 +160,7 @@ class MqttSink(DeliverySink):
                     self._announce(device)
             if not message.retain:
                 for start in self._missed.home_assistant_is(text == "online"):
-                    self._connection.publish(self._heard(self.clock.dated(start)))
+                    self._connection.publish(*self._heard(self.clock.dated(start)))
                     self._missed.forget(start)
                 self.offer_again()
         elif steps[-1] == "config":
@@ -220,7 +220,7 @@ class MqttSink(DeliverySink):
         else:
             is_news = event.is_a(ALARM) or self._age(event) < LATE_SECONDS
             on = [MqttMessage(sensor, "ON")] if is_news else []
-            receipts = self._connection.publish(*on, self._heard(event), line)
+            receipts = self._connection.publish(*on, *self._heard(event), line)
         if Receipt.TAKEN not in receipts:
             may_wait = event.kind == "start" and event.is_a(ALARM) and event.time
             if Receipt.REFUSED in receipts or (may_wait and self._age(event) < _UNHEARD_SECONDS):
@@ -241,9 +241,13 @@ class MqttSink(DeliverySink):
         """Find an event's device. The first takes those of a source that an earlier run had."""
         return self._devices.get(event.source) or next(iter(self._devices.values()))
 
-    def _heard(self, start: Event) -> MqttMessage:
+    def _heard(self, start: Event) -> list[MqttMessage]:
+        """Make the message for the event entity, which takes only the sounds now announced."""
+        device = self._device_of(start)
+        if start.label not in device.source.settings.current().labels:
+            return []
         payload = json.dumps({"event_type": start.label} | start.to_dict())
-        return MqttMessage(self._device_of(start).topic("heard"), payload)
+        return [MqttMessage(device.topic("heard"), payload)]
 
     def _age(self, start: Event) -> float:
         """Return the seconds since a start was decided."""
