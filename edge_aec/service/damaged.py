@@ -20,7 +20,7 @@ def set_aside_from(path: Path) -> list[Path]:
 def describe(path: Path, found: list[Path]) -> str:
     names = ", ".join(x.name for x in found)
     fix = "restore it from a backup, or move that away to clear this fault"
-    return f"{path}: it was damaged, and is set aside as {names}; {fix}"
+    return f"{path}: it could not be read, and is set aside as {names}; {fix}"
 
 
 class DamagedFiles:

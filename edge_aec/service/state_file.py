@@ -64,10 +64,12 @@ class StateFile(Generic[T]):
         self._damaged = DamagedFiles(part, path, faults)
         self._fault_log = faults.add(part, review=self._write)
         self._may_write = True
+        self._is_ours = False  # whether what is at the path was read or written by this run
         self._unwritten: bytes | None = None
         self._lock = threading.RLock()
 
     def load(self) -> T:
+        self._is_ours = os.path.lexists(self._path)
         try:
             if self._in_place and self._path.is_file() and not self._path.stat().st_size:
                 return self._schema()  # a kill came between its creation and its first write
@@ -98,6 +100,9 @@ class StateFile(Generic[T]):
                 return
             try:
                 make_folder(self._path.parent)
+                if not self._is_ours and os.path.lexists(self._path):
+                    self._damaged.set_aside()  # its folder could not be read at the start
+                self._is_ours = True
                 if self._in_place:
                     with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                         file.write(self._unwritten.ljust(os.fstat(file.fileno()).st_size))

@@ -19,6 +19,7 @@ from edge_aec.config import Config
 from edge_aec.service.assembly import build_daemon
 from edge_aec.service.faults import Faults
 from edge_aec.service.outbox import Outbox
+from edge_aec.service.overrides import OverrideStore
 from edge_aec.service.sinks import base
 from edge_aec.service.sinks.base import Sink, StdoutSink
 from tests.helpers import ROOT, STDIN, hiss, listening, until
@@ -98,6 +99,15 @@ def test_an_outbox_that_is_json_but_wrong_is_set_aside(tmp_path, change):
     (path := tmp_path / "outbox.json").write_text(json.dumps(stored))
     assert Outbox(path, ["mqtt"], found := Faults()).restored == []
     assert "outbox.damaged" in found.current()["outbox"]
+
+
+def test_a_file_that_was_out_of_reach_at_the_start_is_not_overwritten(tmp_path):
+    store = OverrideStore(tmp_path / "hall/controls.json")
+    (tmp_path / "hall").mkdir()
+    shutil.copy(old := ROOT / "tests/stored/controls-1.json", tmp_path / "hall/controls.json")
+    store.change("main", lambda _: {"alarms_only": True})
+    assert (tmp_path / "hall/controls.damaged").read_bytes() == old.read_bytes()
+    assert OverrideStore(tmp_path / "hall/controls.json").of("main").alarms_only
 
 
 def test_a_damaged_model_of_the_users_own_is_left_where_it_is(tmp_path, alarm):
