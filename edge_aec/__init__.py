@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from edge_aec.errors import AudioError, ConfigError, DeviceError, EdgeAecError, ModelError
 
 if TYPE_CHECKING:
+    from edge_aec.audio.files import AudioFile
     from edge_aec.audio.microphone import Microphone
     from edge_aec.audio.network import NetworkStream
     from edge_aec.events import Event
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "AudioError",
+    "AudioFile",
     "ConfigError",
     "Detector",
     "DeviceError",
@@ -35,6 +37,7 @@ __all__ = [
 
 # Loaded on first use: importing NumPy starts threads, and importing asyncio is slow on a Pi.
 _MODULES = {
+    "AudioFile": "audio.files",
     "Detector": "streaming.detector",
     "Event": "events",
     "Microphone": "audio.microphone",

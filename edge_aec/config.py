@@ -37,8 +37,8 @@ class SourceConfig(SelectionConfig, frozen=True):
     silence_seconds: Annotated[float, Meta(ge=0)] = 10.0
 
     def __post_init__(self) -> None:
-        if self.input is not None and (self.device, self.channel) != (None, None):
-            raise ValueError("`device` and `channel` are for a microphone, so not for an `input`")
+        if self.input is not None and self.device is not None:
+            raise ValueError("`device` is for a microphone, so not for an `input`")
 
 
 class BoardConfig(Settings, frozen=True):

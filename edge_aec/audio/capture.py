@@ -18,6 +18,12 @@ from edge_aec.features import SAMPLE_RATE
 _RATES = (SAMPLE_RATE, 48_000, 44_100, 32_000, 96_000, 22_050, 8_000)  # best first
 _MOST_CHANNELS = 8  # more means a sound server, which offers any number
 _DEVICE_UNAVAILABLE = -9985
+_WRONG_GUESSES = {-9998, -9997}  # an invalid channel count or sample rate
+_FORMAT_NOT_SUPPORTED = -9994
+_NO_FORMAT = (
+    "has no sample format that PortAudio reads, as with only S24_LE; "
+    "set PA_ALSA_PLUGHW=1, or use a `plug` PCM from .asoundrc"
+)
 _RESAMPLER_LAG = 0.04  # seconds, at most, from 44.1 or 48 kHz
 _CLOSE_SECONDS = 1.0
 _STALE_SECONDS = 5.0  # more than any driver can have buffered
@@ -92,7 +98,10 @@ class Capture:
                     if _DEVICE_UNAVAILABLE in error.args:
                         failure = f"is busy; {devices.SHARE}"
                         raise self._error(device, failure) from error
-                    failure = f"cannot be opened ({error.args[0]}); plug it in again"
+                    if _FORMAT_NOT_SUPPORTED in error.args:
+                        raise self._error(device, _NO_FORMAT) from error
+                    if not failure or _WRONG_GUESSES.isdisjoint(error.args):
+                        failure = f"cannot be opened ({error.args[0]}); plug it in again"
         raise self._error(device, failure)
 
     def _error(self, device: devices.Device, failure: str) -> DeviceError:

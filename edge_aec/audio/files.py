@@ -1,85 +1,121 @@
 """An audio file as a source, streamed in constant memory."""
 
+import mmap
 import os
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from functools import partial
 from io import BufferedReader
 
 from edge_aec.audio import wav
-from edge_aec.audio.source import BLOCK_VALUES, Block, explain_failures
+from edge_aec.audio.source import BLOCK_VALUES, Block, check_channel, explain_failures, pick_channel
 
-_COMMON = ".wav .flac .mp3 .ogg .opus .m4a "
-_RARE = ".3gp .aac .aif .aifc .aiff .amr .au .caf .g722 .m4b .mka .mp4 .oga .rf64 .w64 .webm .wma"
-SUFFIXES = frozenset((_COMMON + _RARE).split())  # what is taken from a folder
+_AUDIO = (
+    ".aac .ac3 .adts .aif .aifc .aiff .amr .ape .au .awb .bwf .caf .dts .eac3 .flac .g722 .gsm "
+    ".m4a .m4b .m4r .mka .mp2 .mp3 .mpc .oga .ogg .opus .rf64 .snd .spx .tta .voc .w64 .wav .wave "
+    ".weba .wma .wv"
+)
+_VIDEO = (
+    ".3g2 .3gp .asf .avi .dav .dv .f4v .flv .m2t .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf "
+    ".ogv .ts .vob .webm .wmv"
+)
+SUFFIXES = frozenset(f"{_AUDIO} {_VIDEO}".split())  # what is taken from a folder
 _UNKNOWN_LENGTH = (1 << 63) - 1
-_LARGEST_OGG_PAGE = 65_307
+_OGG_PAGE = b"OggS\0"
+_OGG_FIRST_PAGE = _OGG_PAGE + b"\2"
+_OGG_LAST_PAGE_FLAG = 4
 
 
 class AudioFile:
-    """An audio file as a source.
+    """An audio file as a source. `channel`, counted from 1, picks one of its channels.
 
     The content decides the format. A damaged file yields what can be read, then raises.
     """
 
     live = False
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, channel: int | None = None) -> None:
+        check_channel(channel)
         self.name = os.fspath(path)
+        self._channel = channel
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
-        return explain_failures(self._decode())
+        return pick_channel(explain_failures(self._decode()), self._channel)
 
     def _decode(self) -> Generator[Block, None, None]:
         with open(self.name, "rb") as file:
-            magic = file.peek(4)[:4]
-            whole = True
-            joined = False
-            if magic == b"OggS":
-                whole, joined = _inspect_ogg(file)
-            light = magic in (b"fLaC", b"OggS") and not joined
-            if not (light and (yield from self._decode_xiph())):
-                try:
-                    yield from wav.decode(iter(partial(file.read, wav.CHUNK_BYTES), b""))
-                except wav.NotPcmWavError:
-                    from edge_aec.audio import compressed  # FFmpeg is slow to load
+            if file.peek(5).startswith(_OGG_PAGE):
+                yield from self._decode_ogg(file)
+                return
+            try:
+                yield from wav.decode(iter(partial(file.read, wav.CHUNK_BYTES), b""))
+            except wav.NotPcmWavError:
+                yield from self._decode_with_ffmpeg(file)
 
-                    file.seek(0)
-                    yield from compressed.decode(file)
-            if not whole:
-                raise EOFError
+    def _decode_with_ffmpeg(self, file: BufferedReader) -> Generator[Block, None, None]:
+        from edge_aec.audio import compressed  # FFmpeg is slow to load
 
-    def _decode_xiph(self) -> Generator[Block, None, bool]:
-        """Decode FLAC, Vorbis or Opus with libsndfile. Return False if FFmpeg is needed."""
-        import soundfile
+        file.seek(0)
+        return compressed.decode(file, self.name)
 
+    def _decode_ogg(self, file: BufferedReader) -> Generator[Block, None, None]:
+        """Decode with libsndfile, which is quicker, and leave to FFmpeg what that cannot read."""
+        is_cut, is_plain = _inspect_ogg(file)
+        seconds_read = 0.0
+        is_done = False
+        if is_plain:
+            seconds_read, is_done = yield from self._decode_with_libsndfile()
+        if not is_done:
+            yield from _after(self._decode_with_ffmpeg(file), seconds_read)
+        if is_cut:
+            raise EOFError
+
+    def _decode_with_libsndfile(self) -> Generator[Block, None, tuple[float, bool]]:
+        """Yield blocks, and return how many seconds they hold and whether that is all."""
+        soundfile = wav.libsndfile()
         try:
             sound = soundfile.SoundFile(os.fsencode(self.name))
         except soundfile.LibsndfileError:
-            return False
+            return 0.0, False
         with sound:
-            if sound.frames == _UNKNOWN_LENGTH:
-                return False
+            # Only FFmpeg puts the channels of surround sound in their usual order.
+            if sound.frames == _UNKNOWN_LENGTH or sound.channels > 2:
+                return 0.0, False
             size = BLOCK_VALUES // sound.channels
-            left = sound.frames
-            try:
+            count = 0
+            with suppress(soundfile.LibsndfileError):
                 while len(samples := sound.read(size, "float32", always_2d=True)):
-                    left -= len(samples)
+                    count += len(samples)
                     yield Block(samples, sound.samplerate)
-            except soundfile.LibsndfileError as error:
-                raise EOFError from error
-            if left > sound.samplerate // 10:
-                raise EOFError
-        return True
+            return count / sound.samplerate, sound.frames - count <= sound.samplerate // 10
 
 
-def audio_under(folder: str | os.PathLike[str]) -> Iterator[str]:
-    """Yield the audio files in a folder and below it.
+def _after(blocks: Iterator[Block], seconds: float) -> Iterator[Block]:
+    """Leave out the seconds that were read already. Raises EOFError if they had a hole."""
+    had_hole = False
+    for block in blocks:
+        start = max(0, round(seconds * block.rate))
+        seconds -= len(block.samples) / block.rate
+        if start and block.dropped:
+            had_hole = True
+        if start < len(block.samples):
+            yield block._replace(samples=block.samples[start:])
+    if had_hole:
+        raise EOFError
+
+
+def audio_under(
+    folder: str | os.PathLike[str], passed_over: list[str] | None = None
+) -> Iterator[str]:
+    """Yield the audio files in a folder and below it, and add other names to `passed_over`.
 
     Hidden files are left out: macOS puts a `._name.wav` beside each file that it copies.
     """
+    passed_over = [] if passed_over is None else passed_over
     unreadable: list[OSError] = []
     walked = {os.path.realpath(folder)}
     for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
+        passed_over += (name for name in folders if name.startswith("."))
         visible = sorted(name for name in folders if not name.startswith("."))
         folders[:] = []
         for name in visible:  # data sets are often linked in, and links can form a loop
@@ -89,20 +125,20 @@ def audio_under(folder: str | os.PathLike[str]) -> Iterator[str]:
         for name in sorted(names):
             if os.path.splitext(name)[1].lower() in SUFFIXES and not name.startswith("."):
                 yield os.path.join(parent, name)
+            else:
+                passed_over.append(name)
     yield from (error.filename for error in unreadable)  # opening each gives the reason
 
 
 def _inspect_ogg(file: BufferedReader) -> tuple[bool, bool]:
-    """Tell whether the last page ends a stream, and whether that is not the first stream.
+    """Tell whether the last page is cut off, and whether the file is one finished stream.
 
-    No decoder reports a missing end, and libsndfile stops after the first of joined streams.
+    No decoder reports a cut page, and libsndfile stops after the first of joined streams.
     """
-    first_serial = file.read(18)[14:]
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _LARGEST_OGG_PAGE))
-    tail = file.read()
-    file.seek(0)
-    page = tail[max(0, tail.rfind(b"OggS\0")) :]
-    if len(page) < 27:
-        return False, False
-    size = 27 + page[26] + sum(page[27 : 27 + page[26]])
-    return bool(page[5] & 4) and len(page) >= size, page[14:18] != first_serial
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        start = content.rfind(_OGG_PAGE)
+        head = content[start : start + 27 + 255].ljust(27, b"\0")
+        size = 27 + head[26] + sum(head[27 : 27 + head[26]])
+        is_cut = start + size > len(content)
+        is_joined = content.find(_OGG_FIRST_PAGE, 1) > 0
+    return is_cut, bool(head[5] & _OGG_LAST_PAGE_FLAG) and not (is_cut or is_joined)

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 from edge_aec.audio import devices
 from edge_aec.audio.capture import Capture
-from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Block
+from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Block, check_channel
 from edge_aec.errors import ConfigError, DeviceError
 
 OPEN_SECONDS = 10.0
@@ -15,7 +15,7 @@ class Microphone:
 
     `device` is an ALSA name (`hw:1`, `plughw:1,0`, `hw:CARD=Name`), an index or part of a name.
 
-    Its channels are averaged, unless `channel`, counted from 1, picks one. A longer
+    Its channels are mixed, unless `channel`, counted from 1, picks one. A longer
     `wake_seconds` takes several steps of audio at a time, for less CPU and later events.
 
     Nothing is opened until it is listened to. `dropped` counts the seconds that were lost
@@ -32,8 +32,7 @@ class Microphone:
         buffer_seconds: float = 10.0,
         wake_seconds: float = 0.0,
     ) -> None:
-        if channel is not None and channel < 1:
-            raise ConfigError(f"the channel is {channel}; count them from 1")
+        check_channel(channel)
         if not 0 <= wake_seconds <= min(1, buffer_seconds / 2):
             raise ConfigError(
                 f"wake_seconds is {wake_seconds}; use 0 to 1, and half the buffer at most"

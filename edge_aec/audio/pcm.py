@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_aec.audio.channels import ChannelMixer
 from edge_aec.errors import AudioError, ConfigError, EdgeAecError
 from edge_aec.features import Floats
 
@@ -36,6 +37,8 @@ class MonoResampler:
         check_format(rate, channels)
         self._channels = int(channels)
         self.frames = 0  # taken in so far
+        self.mixer: ChannelMixer | None = None  # while there are several channels
+        self._rate = rate
         self._partial = b""
         self._resampler = None
         if rate != to_rate:
@@ -45,29 +48,40 @@ class MonoResampler:
 
     def push(self, samples: Samples) -> Floats:
         """Convert the next samples. The result may share memory with them."""
-        mono = self._mono(samples)
-        self.frames += len(mono)
-        if self._resampler is None:
+        if not isinstance(samples, np.ndarray):
+            samples = self._unpack(samples)
+        if samples.ndim == 1 and len(samples) % self._channels == 0:
+            channels = self._channels
+        elif samples.ndim == 2 and 1 <= samples.shape[1] <= MAX_CHANNELS:
+            channels = samples.shape[1]
+            samples = samples.ravel()
+        else:
+            raise AudioError(f"got samples of shape {samples.shape}; pass (frames, channels)")
+        mono = _to_floats(samples)
+        self.frames += len(mono) // channels
+        if (channels > 1 or self.mixer) and len(mono):
+            mono = self._mix(mono.reshape(-1, channels))
+        if self._resampler is None or not len(mono):
             return mono
         return np.asarray(self._resampler.resample_chunk(np.ascontiguousarray(mono)))
 
     def flush(self) -> Floats:
-        """Return what the resampler still holds. The next push starts afresh."""
+        """Return what the mixer and the resampler still hold. The next push starts afresh."""
         self._partial = b""
+        rest = self.mixer.flush() if self.mixer else _NOTHING
         if self._resampler is None:
-            return _NOTHING
-        rest = self._resampler.resample_chunk(_NOTHING, last=True)
+            return rest
+        rest = self._resampler.resample_chunk(rest, last=True)
         self._resampler.clear()
         return np.asarray(rest)
 
-    def _mono(self, samples: Samples) -> Floats:
-        if not isinstance(samples, np.ndarray):
-            samples = self._unpack(samples)
-        if samples.ndim == 1 and len(samples) % self._channels == 0:
-            return _mix_down(samples, self._channels)
-        if samples.ndim == 2 and 1 <= samples.shape[1] <= MAX_CHANNELS:
-            return _mix_down(samples.ravel(), samples.shape[1])
-        raise AudioError(f"got samples of shape {samples.shape}; pass (frames, channels)")
+    def _mix(self, frames: Floats) -> Floats:
+        channels = frames.shape[1]
+        if self.mixer and self.mixer.channels == channels:
+            return self.mixer.push(frames)
+        rest = self.mixer.flush() if self.mixer else _NOTHING
+        self.mixer = ChannelMixer(self._rate, channels) if channels > 1 else None
+        return np.concatenate([rest, self.mixer.push(frames) if self.mixer else frames[:, 0]])
 
     def _unpack(self, samples: object) -> NDArray[np.int16]:
         if not isinstance(samples, bytes | bytearray | memoryview):
@@ -78,26 +92,18 @@ class MonoResampler:
         return np.frombuffer(data, "<i2", whole // 2)
 
 
-def _mix_down(values: NDArray[Any], channels: int) -> Floats:
-    """Scale interleaved samples, and average their channels."""
+def _to_floats(values: NDArray[Any]) -> Floats:
+    """Scale samples so that full scale is 1."""
     if (kind := values.dtype.kind) == "f":
-        scale = 1 / channels
         # The sum of squares is the quickest test that most blocks pass.
         if not np.vdot(values, values) <= MAX_AMPLITUDE**2:
             _check_peak(np.abs(values).max())
-    elif kind == "i" and values.itemsize in (2, 4):
-        scale = 1 / (channels << (8 * values.itemsize - 1))
-    else:
+        return values.astype(np.float32, copy=False)
+    if kind != "i" or values.itemsize not in (2, 4):
         raise AudioError(f"got {values.dtype} samples; pass float32, int16 or int32")
-    floats = values.astype(np.float32, copy=False)
-    mono = floats
-    if channels > 1:  # far faster than a mean over the short axis
-        mono = floats[::channels] + floats[1::channels]
-        for channel in range(2, channels):
-            mono += floats[channel::channels]
-    if scale != 1:
-        mono *= scale
-    return mono
+    floats = values.astype(np.float32)
+    floats *= 1 / (1 << (8 * values.itemsize - 1))
+    return floats
 
 
 def _check_peak(peak: float) -> None:

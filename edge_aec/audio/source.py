@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.audio.pcm import MonoResampler, check_format
-from edge_aec.errors import AudioError, DeviceError, printable
+from edge_aec.errors import AudioError, ConfigError, DeviceError, printable
 from edge_aec.features import SAMPLE_RATE, Floats
 
 
@@ -23,6 +23,7 @@ BLOCK_VALUES = 1 << 17  # samples of all channels in a block of a decoded file
 # A source that has to wait yields NOTHING_YET this often, so that its listener can be stopped.
 POLL_SECONDS = 0.25
 STALL_SECONDS = 3.0  # a live source that gives nothing for this long has failed
+MISSING_SECONDS = 0.25  # a file may be this much shorter than it says: encoders pad and trim
 NOTHING_YET = Block(np.zeros((0, 1), np.float32), SAMPLE_RATE)
 
 
@@ -54,9 +55,29 @@ def explain_failures(blocks: Generator[Block, None, None]) -> Generator[Block, N
         )
         raise AudioError(message) from error
     except OSError as error:
-        raise AudioError(f"{error.strerror}; check the path") from error
+        raise AudioError(f"{error.strerror or error}; check the path") from error
     if not seconds_read:
         raise AudioError("empty: it holds no audio; record or copy it again")
+
+
+def check_channel(channel: int | None) -> None:
+    if channel is not None and channel < 1:
+        raise ConfigError(f"the channel is {channel}; count them from 1")
+
+
+def pick_channel(
+    blocks: Generator[Block, None, None], channel: int | None
+) -> Generator[Block, None, None]:
+    """Keep one channel of each block, counted from 1, or all of them if `channel` is None."""
+    with closing(blocks):
+        for block in blocks:
+            count = block.samples.shape[1]
+            if channel is None or not len(block.samples):
+                yield block
+            elif channel > count:
+                raise AudioError(f"has no channel {channel}; use 1 to {count}")
+            else:
+                yield block._replace(samples=block.samples[:, channel - 1 : channel])
 
 
 @contextmanager
@@ -93,9 +114,15 @@ def read_parts(source: Source, size: int) -> Generator[Floats, None, None]:
 
 def _resampled(source: Source) -> Iterator[Floats]:
     resampler = None
+    rate = 0
     for block in source.blocks(POLL_SECONDS):
-        if len(block.samples):
-            resampler = resampler or MonoResampler(block.rate, 1, SAMPLE_RATE)
-            yield resampler.push(block.samples)
+        if not len(block.samples):
+            continue
+        if resampler is None or block.rate != rate:  # joined recordings can differ
+            if resampler:
+                yield resampler.flush()
+            rate = block.rate
+            resampler = MonoResampler(rate, 1, SAMPLE_RATE)
+        yield resampler.push(block.samples)
     if resampler:
         yield resampler.flush()

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from threading import Event
@@ -12,7 +13,7 @@ from edge_aec.audio.files import audio_under
 from edge_aec.audio.source import Source
 from edge_aec.cli.parallel import in_order
 from edge_aec.config import BoardConfig, SourceConfig
-from edge_aec.errors import AudioError, ConfigError
+from edge_aec.errors import AudioError, ConfigError, printable
 from edge_aec.service.sources import make_source
 from edge_aec.utils.urls import is_url
 
@@ -33,17 +34,22 @@ def for_each_file(
         raise ConfigError("a URL is no file; use `edge-aec listen --input URL`")
 
     def open_input(path: str) -> Source:
-        described = SourceConfig(input=path, rate=options.rate, channels=options.channels)
+        described = SourceConfig(
+            input=path, channel=options.channel, rate=options.rate, channels=options.channels
+        )
         return make_source(described, BoardConfig(), live=False)
 
     failed = False
     paths = list[str]()
     for name in options.files:
-        found = list(audio_under(name)) if os.path.isdir(name) else [name]
+        passed_over = list[str]()
+        found = list(audio_under(name, passed_over)) if os.path.isdir(name) else [name]
         paths += found
         if not found:
             log.error("%s: no audio files in this folder; name the files themselves", name)
             failed = True
+        elif passed_over:
+            log.warning("%s: %s", printable(name), _count(passed_over))
     files = in_order(lambda path: job(open_input(path)), paths, options.jobs, stop)
     with closing(files):
         for results in files:
@@ -56,3 +62,13 @@ def for_each_file(
             if stop.is_set():
                 raise KeyboardInterrupt
     return 1 if failed else 0
+
+
+def _count(passed_over: list[str]) -> str:
+    """Say how many names of each kind were passed over."""
+    kinds = Counter(
+        "hidden" if name.startswith(".") else os.path.splitext(name)[1].lower() or "with no suffix"
+        for name in passed_over
+    )
+    commonest = ", ".join(f"{count} {printable(kind)}" for kind, count in kinds.most_common(5))
+    return f"passed over {len(passed_over)} ({commonest}); to read one of them, name it"

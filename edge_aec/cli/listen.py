@@ -84,7 +84,7 @@ def _listen(
     from edge_aec.streaming.session import Session
 
     session = Session(source, model, select(model, **selection_of(config)))
-    status = StatusLine(session.detector)
+    status = StatusLine(session)
     with closing(iter_results(session, stop, options.duration)) as results:
         for number, (events, block) in enumerate(results):
             if number == 0 and options.input is None and len(block.samples):

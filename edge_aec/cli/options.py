@@ -81,6 +81,7 @@ def selection(options: argparse.Namespace) -> "Selection":
 def add_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a file, a folder, or - for stdin")
     parser.add_argument("--jobs", type=int, metavar="N", help="files at once (default: one a core)")
+    parser.add_argument("--channel", type=int, metavar="N", help="hear only this one, from 1")
     add_raw_format(parser)
 
 

@@ -28,7 +28,7 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--device", metavar="NAME", help="hw:1, an index or a name from `devices`")
     source.add_argument("--input", metavar="FILE|URL", help="a file, a camera, or - for stdin")
     source.add_argument("--demo", action="store_true", help="a synthesized household scene")
-    parser.add_argument("--channel", type=int, metavar="N", help="of the microphone, from 1")
+    parser.add_argument("--channel", type=int, metavar="N", help="hear only this one, from 1")
     shared.add_raw_format(parser)
 
 
@@ -90,7 +90,5 @@ def only_source(options: argparse.Namespace, config: "Config") -> "Source | None
         return Demo()
     if config.sources and (options.device, options.input, options.channel) == (None,) * 3:
         return None
-    if options.input is not None and options.channel is not None:
-        raise ConfigError("--channel is for a microphone; leave it out")
     names = "device", "channel", "input", "rate", "channels"
     return make_source(SourceConfig(**{x: getattr(options, x) for x in names}), config.board)

@@ -5,7 +5,9 @@ import os
 import sys
 
 from edge_aec.audio.source import Block
+from edge_aec.features import Floats
 from edge_aec.streaming.detector import Detector
+from edge_aec.streaming.session import Session
 
 _BAR = 12
 _FLOOR_DB = -72
@@ -16,14 +18,15 @@ _ERASE = "\r\x1b[K"
 class StatusLine:
     """Shows the level and the likeliest sounds, if stderr is a terminal."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._on = sys.stderr.isatty()
 
     def show(self, block: Block) -> None:
         if self._on and len(block.samples):
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            self._write(f"{_level(block)}  {_likely_sounds(self._detector)}"[: width - 1])
+            level = _level(self._session.heard(block))
+            self._write(f"{level}  {_likely_sounds(self._session.detector)}"[: width - 1])
 
     def clear(self) -> None:
         if self._on:
@@ -33,9 +36,8 @@ class StatusLine:
         print(_ERASE + text, end="", file=sys.stderr, flush=True)
 
 
-def _level(block: Block) -> str:
-    samples = block.samples
-    decibels = 20 * math.log10(max(float(samples.std(axis=0).max()), 1e-6))
+def _level(samples: Floats) -> str:
+    decibels = 20 * math.log10(max(float(samples.std()), 1e-6))
     filled = round(_BAR * min(1, max(0, 1 - decibels / _FLOOR_DB)))
     note = "" if samples.any() else " no signal: is it muted?"
     note = " clipping" if abs(samples).max() >= 0.999 else note

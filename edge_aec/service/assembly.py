@@ -17,7 +17,7 @@ from edge_aec.config import Config, HistoryConfig, SourceConfig
 from edge_aec.errors import ConfigError, printable
 from edge_aec.model.model import Model
 from edge_aec.ontology import slug
-from edge_aec.service import state
+from edge_aec.service import identity, state
 from edge_aec.service.daemon import Daemon
 from edge_aec.service.fault_record import FaultRecorder
 from edge_aec.service.faults import Faults
@@ -50,7 +50,9 @@ def build_daemon(
     faults = faults or Faults()
     clock = WallClock()
     is_demo = isinstance(only, Demo)
-    name = state.daemon_name(config, only.name if only else "")
+    identity.claim(config, only)
+    name = identity.name_of(config, only)
+    former_names = identity.former_names(only)
     folder = state.state_folder(config.state_folder) / slug(name)
     # With nothing to control it from, it stores nothing, and any number of it can run.
     store = OverrideStore(folder / "controls.json" if config.is_service else None, faults)
@@ -90,7 +92,7 @@ def build_daemon(
             helpers.append(FaultRecorder(folder, faults))
         if remote and not is_demo:  # the demo's alarm must never reach a later, real run
             outbox = Outbox(folder / "outbox.json", [x.recipient for x in remote], faults)
-            open_events = OpenEventStore(folder / "open.json", faults)
+            open_events = OpenEventStore(folder / "open.json", faults, former_names)
             helpers.append(open_events)
             clock.leave_alone([*outbox.restored, *open_events.orphans])
             for sink in remote:
@@ -102,6 +104,7 @@ def build_daemon(
                 path = state.demo_history(path)
                 log.info("the demo's history is kept apart, in %s", path)
             history = _history_sink(path, config.history, name, workers, faults)
+            history.former_names = former_names
             sinks.append(stack.enter_context(history.claim_sources()))
         if config.web:
             from edge_aec.service.sinks.web.app import WebApp

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from edge_aec.audio import devices
+from edge_aec.audio.channels import ChannelMixer
 from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.source import POLL_SECONDS, Source
 from edge_aec.config import Config
 from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.model.model import Model
-from edge_aec.service import state
+from edge_aec.service import identity, state
 from edge_aec.service.doctor_outputs import examine_outputs
 from edge_aec.service.finding import Finding, attempt
 from edge_aec.service.sources import make_source, selection_of
@@ -26,7 +27,7 @@ from edge_aec.synthesis import demo
 
 DEV_SND = Path("/dev/snd")
 _LISTEN_SECONDS = 2
-_WAIT_SECONDS = 12
+_WAIT_SECONDS = 15
 _QUIET_DB = -80
 _CLIPPED_SHARE = 0.001
 
@@ -40,7 +41,7 @@ def examine(config: Config, only: Source | None) -> Iterator[Finding]:
         yield attempt("permissions", _permissions)
     for name, source in sources.items():
         yield from _source(name, source)
-    yield from examine_outputs(config, state.daemon_name(config, only.name if only else ""))
+    yield from examine_outputs(config, identity.name_of(config, only))
 
 
 def _model(config: Config) -> str:
@@ -93,9 +94,14 @@ def _source(name: str, source: Source) -> Iterator[Finding]:
         yield Finding(name, "fault", str(error))
         return
     samples = np.concatenate([block.samples for block in received])
-    yield Finding(name, "ok", f"{received[0].rate} Hz, {samples.shape[1]} channels")
-    deviation = samples.mean(axis=1).std(dtype=float)
-    clipped = np.mean(np.abs(samples) >= 0.999)
+    mixer = ChannelMixer(received[0].rate, samples.shape[1])
+    deviation = np.concatenate([mixer.push(samples), mixer.flush()]).std(dtype=float)
+    heard = np.flatnonzero(mixer.weights)
+    clipped = np.mean(np.abs(samples[:, heard]) >= 0.999)
+    layout = f"{received[0].rate} Hz, {mixer.channels} channels"
+    if len(heard) < mixer.channels:
+        layout += f", of which it hears {', '.join(map(str, heard + 1))}"
+    yield Finding(name, "ok", layout)
     level = f"{20 * math.log10(deviation or 1e-6):.0f} dBFS"
     gain = "its capture volume in `alsamixer` (F4), or in the camera"
     if not deviation:

@@ -1,5 +1,6 @@
 """Notes the open events, so that after a kill the next run can send their ends."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -21,11 +22,16 @@ class OpenEvents(Stored, frozen=True):
 class OpenEventStore(Sink):
     """Keeps all but the alarms, which the outbox keeps."""
 
-    def __init__(self, path: Path, faults: Faults | None = None) -> None:
+    def __init__(
+        self, path: Path, faults: Faults | None = None, former_names: Mapping[str, str] = {}
+    ) -> None:
         super().__init__("open events")
         self._file = StateFile(self.name, path, OpenEvents, faults or Faults(), in_place=True)
         self._open = dict[tuple[str, int], Event]()
-        self.orphans = ends_of(self._file.load().events)
+        self.orphans = [
+            replace(end, source=former_names.get(end.source, end.source))
+            for end in ends_of(self._file.load().events)
+        ]
 
     def run(self) -> None:
         if self.orphans:

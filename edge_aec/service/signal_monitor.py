@@ -9,10 +9,11 @@ from collections import deque
 import numpy as np
 
 from edge_aec.audio.source import STALL_SECONDS, Block
+from edge_aec.features import Floats
 
 FLOOR_DB = -120.0
 LEVEL_BLOCKS = 64  # about ten seconds
-_STRIDE = 7  # some of the samples will do
+STRIDE = 7  # some of the samples will do
 
 
 class SignalMonitor:
@@ -24,14 +25,13 @@ class SignalMonitor:
         self._powers = deque([0.0], maxlen=LEVEL_BLOCKS)
         self._recent: deque[int] = deque(maxlen=8)  # fingerprints of blocks
 
-    def update(self, block: Block) -> None:
-        """Measure the next block."""
+    def update(self, block: Block, probe: Floats) -> None:
+        """Measure the next block. `probe` is a sample of what the detector gets of it."""
         seconds = len(block.samples) / block.rate
-        probe = block.samples.ravel()[::_STRIDE]
         centred = probe - probe[0]  # keeps a DC offset from swamping float32
         power = float(centred.dot(centred)) / len(probe) - (float(centred.sum()) / len(probe)) ** 2
         self._powers.append(power)
-        fingerprint = hash(probe.tobytes())
+        fingerprint = hash(block.samples.ravel()[::STRIDE].tobytes())
         is_flat = not np.count_nonzero(centred)
         is_repeat = fingerprint in self._recent and not is_flat
         self.silent_seconds = self.silent_seconds + seconds if is_flat else 0.0

@@ -13,7 +13,7 @@ from edge_aec.model.model import Model
 from edge_aec.service.audio_history import AudioHistory
 from edge_aec.service.coverage import CoverageTracker
 from edge_aec.service.retry import RetryPolicy
-from edge_aec.service.signal_monitor import LEVEL_BLOCKS, SignalMonitor
+from edge_aec.service.signal_monitor import LEVEL_BLOCKS, STRIDE, SignalMonitor
 from edge_aec.service.sinks.base import FaultLog
 from edge_aec.service.source_settings import SourceSettings
 from edge_aec.service.source_status import SourceState, SourceStatus
@@ -137,7 +137,7 @@ class SourceWorker:
         """Return what is wrong with audio that does arrive, or raise if reopening may cure it."""
         monitor = self._monitor
         silent_before = monitor.silent_seconds
-        monitor.update(block)
+        monitor.update(block, self._session.heard(block, STRIDE))
         if not self.live:
             return None
         if monitor.stuck:

@@ -35,12 +35,13 @@ def make_source(source: SourceConfig, board: BoardConfig, live: bool = True) -> 
             verify=source.verify,
             encoding=source.encoding,
             rate=source.rate,
+            channel=source.channel,
         )
     if source.input == "-" or Path(source.input).is_fifo():
         from edge_aec.audio.pipe import Pipe
 
-        return Pipe(source.input, source.rate, source.channels, live)
-    return AudioFile(source.input)
+        return Pipe(source.input, source.rate, source.channels, live, channel=source.channel)
+    return AudioFile(source.input, channel=source.channel)
 
 
 def selection_of(*choices: SelectionConfig) -> Selection:

@@ -8,10 +8,12 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from edge_aec.audio.channels import mix
 from edge_aec.audio.source import Block, Source
 from edge_aec.decoding.rules import RuleSet
-from edge_aec.errors import ConfigError
+from edge_aec.errors import ConfigError, printable
 from edge_aec.events import Event
+from edge_aec.features import Floats
 from edge_aec.model.model import Model
 from edge_aec.streaming.detector import Detector
 
@@ -35,6 +37,7 @@ class Session:
         self._duration: float | None = None
         self._fed_at: float | None = None  # when the last block came, by the monotonic clock
         self._in_gap = False
+        self._has_named_playback = False
 
     @property
     def is_over(self) -> bool:
@@ -72,16 +75,40 @@ class Session:
             detector.skip(round(missed_seconds * block.rate), block.rate)
         self._in_gap = False
         self._fed_at = now
+        if block.dropped and (self.received_seconds or self._source.live):  # a track can start late
+            lost = block.dropped / block.rate
+            name = printable(self.name)
+            log.warning("%s: %.2f s of audio lost after %.2f s", name, lost, detector.seconds)
         self.received_seconds += seconds
         events = []
-        if block.dropped:
-            lost = block.dropped / block.rate
-            log.warning("%s: %.2f s of audio lost, as it was not read in time", self.name, lost)
         if block.dropped or block.rate != detector.sample_rate:
             events = detector.skip(block.dropped, block.rate)
         if self._duration and detector.seconds + seconds > self._duration:
             samples = samples[: max(0, round((self._duration - detector.seconds) * block.rate))]
-        return self._add_wall_time(events + detector.push(samples))
+        events += detector.push(samples)
+        self._name_playback()
+        return self._add_wall_time(events)
+
+    def heard(self, block: Block, stride: int = 1) -> Floats:
+        """Return every `stride`th frame of a block, mixed as the detector now mixes it."""
+        frames = block.samples[::stride]
+        mixer = self.detector.scorer.resampler.mixer
+        if mixer and mixer.channels == frames.shape[1]:
+            return mix(frames, mixer.weights)
+        return frames[:, 0]
+
+    def _name_playback(self) -> None:
+        """Say once that a loud channel is left out, in case it is a microphone after all."""
+        mixer = self.detector.scorer.resampler.mixer
+        if mixer and mixer.playback and not self._has_named_playback:
+            self._has_named_playback = True
+            log.warning(
+                "%s: channel %d is taken for an array's playback, and left out; "
+                "if it is a microphone, give --channel %d",
+                printable(self.name),
+                mixer.playback[0],
+                mixer.playback[0],
+            )
 
     def gap(self) -> list[Event]:
         """End the open events, because audio has stopped. The next block skips the time between."""

@@ -29,6 +29,8 @@ def load_toml(path: Path, newest_format: int = 1) -> dict[str, Any]:
         raise ConfigError(f"{path}: {error.strerror}; check the path") from error
     except ValueError as error:
         raise ConfigError(f"{path}: not UTF-8 TOML ({error}); correct the file") from error
+    except RecursionError:
+        raise ConfigError(f"{path}: its values are nested too deeply; correct the file") from None
     version = document.get("format", 1)
     if isinstance(version, int) and version > newest_format:
         raise ConfigError(f"{path}: format {version} is newer than this release; upgrade edge-aec")

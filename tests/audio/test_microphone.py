@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.audio.test_channels import arrange
 from tests.helpers import (
     assert_one_line,
     assert_well_formed,
@@ -192,3 +193,17 @@ def test_one_channel_can_be_chosen(usb, alarm, channel, code, heard):
 def test_cards_with_other_channel_counts(usb, alarm, channels, flags):
     usb.plug_in("USB Mic", 1, alarm, channels)
     assert '"alarm"' in run(*LISTEN, *flags, "--duration", 2, env=usb.env).stdout
+
+
+@pytest.mark.parametrize(("letters", "heard"), [("mi", True), ("mlmlmp", True), ("dddddm", False)])
+def test_only_an_arrays_microphones_are_heard(usb, alarm, letters, heard):
+    usb.plug_in("USB Mic", 1, arrange(alarm / 30, letters))
+    result = run(*LISTEN, "--duration", 3, env=usb.env)
+    assert (result.returncode, '"alarm"' in result.stdout) == (0, heard)
+
+
+def test_a_card_with_only_s24_le(usb):
+    usb.plug_in("USB Mic", 1, hiss(1), sample_format="S24_LE")
+    result = run(*LISTEN, env=usb.env)
+    assert result.returncode == 1
+    assert "no sample format" in result.stderr.splitlines()[-1]  # after a line of PortAudio's own

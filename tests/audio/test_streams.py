@@ -70,7 +70,7 @@ def test_cameras_that_stall_die_and_return(camera, broker, recording, tmp_path):
 
 def test_a_wrong_password_gets_one_line_without_it(camera):
     result = run("listen", "--input", camera.url("a").replace("hunter2", "w@r/o#ng"))
-    assert_one_line(result, 1, "401", f"rtsp://127.0.0.1:{camera.port}/a")
+    assert_one_line(result, 1, "401", f"rtsp://127.0.0.1:{camera.port}#")
     assert "viewer" not in result.stderr
 
 

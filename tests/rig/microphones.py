@@ -20,7 +20,7 @@ def build_plugin(folder):
 
 
 class UsbMicrophones:
-    """48 kHz cards, by default stereo. The sound is on the last channel alone."""
+    """48 kHz cards, by default stereo. Mono sound is on the last channel alone."""
 
     def __init__(self, plugin, folder):
         self._folder = folder
@@ -29,14 +29,14 @@ class UsbMicrophones:
         self._config.write_text(f'pcm_type.usb_mic.lib "{plugin}"\npcm.default {{ type null }}\n')
         self.env = os.environ | {"ALSA_CONFIG_PATH": str(self._config)}
 
-    def plug_in(self, name, card, samples, channels=2):
+    def plug_in(self, name, card, samples, channels=2, sample_format="S16_LE"):
         """Returns the file that the card loops."""
-        right = soxr.resample(samples, 16_000, 48_000).clip(-1, 1)
+        frames = soxr.resample(samples, 16_000, 48_000).clip(-1, 1)
+        if frames.ndim == 1:
+            frames = np.stack([0 * frames] * (channels - 1) + [frames], axis=1)
         audio = self._folder / f"card{card}.raw"
-        (np.stack([0 * right] * (channels - 1) + [right], axis=1) * 32767).astype("<i2").tofile(
-            audio
-        )
-        body = f'type usb_mic; audio "{audio}"; channels {channels}'
+        (frames * 32767).astype("<i2").tofile(audio)
+        body = f'type usb_mic; audio "{audio}"; channels {frames.shape[1]}; format {sample_format}'
         # PortAudio lists the first name; ALSA opens it as the second, with two arguments.
         arguments = "@args [ A B ]; @args.A.type string; @args.B.type string"
         self.configure(f'pcm."{name}: Audio (hw:{card},0)" {{ {body} }}')

@@ -1,5 +1,6 @@
 /* An ALSA capture plugin that behaves like a strict USB microphone: 48 kHz, 16 bits, `channels` only,
  * paced by the clock, and open to one program at a time.
+ * With another `format` it can be opened, but its samples make no sense.
  *
  * It loops the raw file named by `audio`. While `<audio>.stall` exists no samples arrive;
  * once `audio` is deleted every transfer fails, as after unplugging.
@@ -81,6 +82,11 @@ SND_PCM_PLUGIN_DEFINE_FUNC(usb_mic) {
     return -EINVAL;
   long channels = 2;
   if (snd_config_search(conf, "channels", &entry) == 0) snd_config_get_integer(entry, &channels);
+  snd_pcm_format_t format = SND_PCM_FORMAT_S16_LE;
+  const char *format_name;
+  if (snd_config_search(conf, "format", &entry) == 0 &&
+      snd_config_get_string(entry, &format_name) == 0)
+    format = snd_pcm_format_value(format_name);
   int audio = open(path, O_RDONLY | O_CLOEXEC);
   if (audio < 0) return -ENODEV;
   if (flock(audio, LOCK_EX | LOCK_NB) != 0) {
@@ -102,9 +108,9 @@ SND_PCM_PLUGIN_DEFINE_FUNC(usb_mic) {
   int error = snd_pcm_ioplug_create(plug, name, stream, mode);
   if (error < 0) return error;
 
-  unsigned access_type = SND_PCM_ACCESS_RW_INTERLEAVED, format = SND_PCM_FORMAT_S16_LE;
+  unsigned access_type = SND_PCM_ACCESS_RW_INTERLEAVED, only_format = format;
   snd_pcm_ioplug_set_param_list(plug, SND_PCM_IOPLUG_HW_ACCESS, 1, &access_type);
-  snd_pcm_ioplug_set_param_list(plug, SND_PCM_IOPLUG_HW_FORMAT, 1, &format);
+  snd_pcm_ioplug_set_param_list(plug, SND_PCM_IOPLUG_HW_FORMAT, 1, &only_format);
   snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_RATE, RATE, RATE);
   snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_CHANNELS, channels, channels);
   snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 256, 512 * 1024);

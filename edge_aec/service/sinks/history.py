@@ -14,6 +14,7 @@ from edge_aec.config import HistoryConfig
 from edge_aec.errors import ConfigError
 from edge_aec.history import database, records, retention, sharing
 from edge_aec.history.redating import RunWriter
+from edge_aec.history.renaming import rename_source
 from edge_aec.service import audio_history
 from edge_aec.service.coverage import CoverageTracker
 from edge_aec.service.faults import Faults
@@ -49,6 +50,7 @@ class HistorySink(Sink):
         self.path = path
         self.clips = config.clips
         self.names = {source.name: source.name for source in sources}  # as they are stored
+        self.former_names: dict[str, str] = {}  # to carry over, each to the name it has now
         self._daemon = daemon
         self._limits = retention.Limits(daemon, config.days, config.megabytes)
         self._file = HistoryFile(path, faults)
@@ -118,6 +120,9 @@ class HistorySink(Sink):
             self.fault_log.recover(f"{self.path}: the history is written again")
 
     def _write(self, connection: sqlite3.Connection) -> None:
+        for old, new in self.former_names.items():
+            rename_source(connection, old, self.names[new])
+        self.former_names = {}
         self._writer.redate(connection, self.clock.correction, self.clock.may_correct)
         entries = [*self._waiting.values(), *(x.entry for x in self._pairer.open_events())]
         taken = [tracker.spans.copy() for tracker in self._coverage]
