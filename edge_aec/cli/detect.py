@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from edge_aec.cli import configuration
 from edge_aec.cli import options as shared
-from edge_aec.cli import setup
 from edge_aec.cli.formats import TABLES, make_writer
 from edge_aec.cli.signals import stop_on_signal
 from edge_aec.errors import ConfigError
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_files(parser)
-    setup.add_config(parser)
+    configuration.add_config(parser)
     shared.add_selection(parser)
     shared.add_model(parser)
     shared.add_format(parser, TABLES)
@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> int:
     from edge_aec.streaming.selection import select
     from edge_aec.streaming.session import Session
 
-    config = setup.config(options)
+    config = configuration.config(options)
     options.jobs = config.board.jobs
     several = len(options.files) > 1 or os.path.isdir(options.files[0])
     if several and options.format == "audacity":

@@ -3,16 +3,16 @@
 import argparse
 import json
 
+from edge_aec.cli import configuration
 from edge_aec.cli import options as shared
-from edge_aec.cli import setup
 from edge_aec.errors import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    setup.add_source(parser)
-    setup.add_mqtt(parser)
-    setup.add_outputs(parser)
-    setup.add_config(parser)
+    configuration.add_source(parser)
+    configuration.add_mqtt(parser)
+    configuration.add_outputs(parser)
+    configuration.add_config(parser)
     shared.add_model(parser)
     shared.add_format(parser)
 
@@ -20,9 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from edge_aec.service.doctor import examine
 
-    config = setup.config(options)
+    config = configuration.config(options)
     failed = False
-    for finding in examine(config, setup.only_source(options, config)):
+    for finding in examine(config, configuration.only_source(options, config)):
         if finding.verdict == "fault":
             failed = True
         if options.format == "jsonl":

@@ -6,8 +6,8 @@ import threading
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from edge_aec.cli import configuration
 from edge_aec.cli import options as shared
-from edge_aec.cli import setup
 from edge_aec.cli.formats import Writer, make_writer
 from edge_aec.cli.signals import stop_on_signal
 from edge_aec.utils.urls import is_url
@@ -22,11 +22,11 @@ log = logging.getLogger(__name__)
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    setup.add_source(parser)
+    configuration.add_source(parser)
     add("--duration", type=float, metavar="S", help="stop after this much audio")
-    setup.add_config(parser)
-    setup.add_mqtt(parser)
-    setup.add_outputs(parser)
+    configuration.add_config(parser)
+    configuration.add_mqtt(parser)
+    configuration.add_outputs(parser)
     add("--clips", type=shared.labels, metavar="A,B", help="keep these sounds' audio in it too")
     shared.add_selection(parser)
     shared.add_model(parser)
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     from edge_aec.streaming.session import check_duration
 
     check_duration(options.duration)
-    config = setup.config(options)
+    config = configuration.config(options)
     faults = Faults()
     if config.is_service:
         from edge_aec.service.taught import load_model
@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
         config, model = load_model(config, faults)
     else:
         model = Model.load(config.model, backend=config.backend)
-    source = setup.only_source(options, config)
+    source = configuration.only_source(options, config)
     write = make_writer(
         options.format, model.tree, with_source=not source and len(config.sources) > 1
     )

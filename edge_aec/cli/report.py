@@ -6,7 +6,7 @@ import os
 import time
 from datetime import date, timedelta
 
-from edge_aec.cli import setup
+from edge_aec.cli import configuration
 from edge_aec.cli.options import labels
 from edge_aec.errors import ConfigError, suggest
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--timezone", metavar="ZONE", help="such as Europe/London (default: the system's)")
     add("--pause", type=float, default=120, metavar="S", help="that ends an episode (default: 120)")
     add("--format", choices=["text", "csv", "html"], default="text", help="default: text")
-    setup.add_config(parser)
+    configuration.add_config(parser)
 
 
 def day(text: str) -> date:
@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
     last = options.until and min(
         midnight(options.until + timedelta(1), zone), int(1000 * time.time())
     )
-    path = history_file(setup.config(options))
+    path = history_file(configuration.config(options))
     if not os.path.exists(path) and os.path.exists(demo_history(path)):
         path = demo_history(path)
         log.info("there is no real history yet, so this is the demo's")
