@@ -19,6 +19,7 @@ class Event:
     source: str
     id: int  # shared by a start and its end
     time: str | None = None  # live sources: the time of day of the onset, or of the offset
+    pattern: str | None = None  # "t3", "t4" or "chirp", once that pattern has confirmed it
 
     def is_a(self, label: str) -> bool:
         """Tell whether this is `label` or a kind of it: a bark is a dog and an animal."""
@@ -27,6 +28,7 @@ class Event:
     def to_dict(self) -> dict[str, object]:
         """Return the fields of the JSON line."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        if self.time is None:
-            del values["time"]
+        for optional in ("time", "pattern"):
+            if values[optional] is None:
+                del values[optional]
         return values | {"path": list(self.path)}

@@ -28,7 +28,7 @@ def scene():
 
 @pytest.fixture(scope="session")
 def alarm(scene):
-    """A smoke alarm that starts at once."""
+    """Two cycles of a smoke alarm that starts at once. It is reported in the last second."""
     return scene[11 * 16_000 : 19 * 16_000]
 
 

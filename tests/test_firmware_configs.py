@@ -15,21 +15,21 @@ CONFIGS = ROOT / "firmware_configs"
 
 
 @pytest.mark.parametrize("profile", sorted((CONFIGS / "profiles").iterdir()), ids=lambda x: x.stem)
-def test_each_profile_listens(usb, alarm, profile):
-    usb.plug_in("USB Mic", 1, alarm)
+def test_each_profile_listens(usb, scene, profile):
+    usb.plug_in("USB Mic", 1, scene)
     result = run("listen", "--config", profile, "--device", "hw:1", "--duration", 2, env=usb.env)
     assert result.returncode == 0, result.stderr
-    assert "start  Alarm" in result.stdout
+    assert "start  Door" in result.stdout
 
 
 @pytest.mark.parametrize("name", ["usb", "i2s"])
-def test_alsa_set_ups_over_a_virtual_card(usb, alarm, name):
-    audio = usb.plug_in("USB Mic", 1, alarm)
+def test_alsa_set_ups_over_a_virtual_card(usb, scene, name):
+    audio = usb.plug_in("USB Mic", 1, scene)
     text = (CONFIGS / f"alsa/{name}.conf").read_text()
     usb.configure(re.sub(r"type hw\s+card \w+", f'type usb_mic; audio "{audio}"', text))
     result = run("listen", "--device", f"{name}_mic", "--duration", 2, env=usb.env)
     assert result.returncode == 0, result.stderr
-    assert "start  Alarm" in result.stdout
+    assert "start  Door" in result.stdout
 
 
 def test_alsa_reads_the_shared_set_up(usb, alarm):

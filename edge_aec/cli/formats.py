@@ -60,6 +60,8 @@ class _Text:
         note = (
             f"{event.score:.2f}" if event.offset is None else f"{event.offset - event.onset:.1f} s"
         )
+        if event.pattern:
+            note += f", {event.pattern} pattern"
         return f"{source}{when}  {event.kind:5}  {self._tree.describe(event.path)}  ({note})"
 
 

@@ -3,7 +3,8 @@
 It is a hysteresis. A node is active while its score is above OFFSET_RATIO of its threshold, and
 each stretch of activity is a candidate that goes through these states:
 
-    TENTATIVE -> CONFIRMED   its running mean meets the threshold, or an alarm pattern matches
+    TENTATIVE -> CONFIRMED   its running mean meets the threshold, or an alarm pattern matches;
+                             an alarm has evidence over time in place of the mean
     TENTATIVE -> dropped     it is inactive for its rule's `candidate_timeout`
     CONFIRMED -> OPEN        it has waited for a child; its `start` event goes out
     either    -> OPEN        a descendant opens
@@ -17,12 +18,13 @@ from enum import Enum, auto
 
 import numpy as np
 
-from edge_aec.decoding.patterns import PatternMatch
-from edge_aec.decoding.rules import Role, RuleSet
+from edge_aec.decoding.patterns import PatternMatch, PatternName
+from edge_aec.decoding.rules import CompiledRule, Role, RuleSet
 from edge_aec.events import Event
 from edge_aec.features import Floats
 
 OFFSET_RATIO = 0.5
+_DRAIN = 0.25  # pauses are part of an alarm, so they count against it by only this share
 
 
 class _CandidateState(Enum):
@@ -46,6 +48,9 @@ class _Candidate:
     state: _CandidateState = _TENTATIVE
     mean: float = 0.0
     peak: float = 0.0
+    excess: float = 0.0  # an alarm's evidence: its score above the active level, times samples
+    unexplained: int = 0  # its active frames without a taught sound, less twice those with
+    pattern: PatternName | None = None
     start_at: int = 0  # set when it is confirmed
     id: int = 0  # set when it opens
     open_children: int = 0
@@ -74,7 +79,11 @@ class Decoder:
     def set_rules(self, rules: RuleSet) -> list[Event]:
         """Take other rules for the same model, and end the events that they switch off."""
         self._rules = rules.by_node
-        levels = [OFFSET_RATIO * x.threshold if x.role is Role.ON else np.inf for x in self._rules]
+        self._reports_as = [rule.reports_as for rule in self._rules]
+        levels = [
+            OFFSET_RATIO * rule.threshold if rule.role is Role.ON and rule.heard_in else np.inf
+            for rule in (self._rules[node] for node in self._reports_as)
+        ]
         self._active_levels = np.array(levels, np.float32)
         events: list[Event] = []
         for node in sorted(self._candidates, reverse=True):
@@ -95,7 +104,8 @@ class Decoder:
             return events
         active_by_frame: list[list[int]] = [[] for _ in range(len(scores))]
         for position in active:
-            active_by_frame[position // self._node_count].append(position % self._node_count)
+            frame, node = divmod(position, self._node_count)
+            active_by_frame[frame].append(self._reports_as[node])
         for frame, active_nodes in enumerate(active_by_frame):
             begin = start + frame * self._frame - self._delay
             has_work = active_nodes or self._candidates or matches
@@ -126,11 +136,14 @@ class Decoder:
 
     def _on_pattern(self, node: int, onset: int, end: int) -> None:
         """Confirm a node at once: an alarm's pattern is proof."""
+        pattern = self._rules[node].pattern
+        node = self._reports_as[node]
         if self._rules[node].role is not Role.ON:
             return
         candidate = self._candidates.setdefault(node, _Candidate(end, end))
         candidate.offset = end
         candidate.peak = 1.0
+        candidate.pattern = pattern
         if candidate.state is not _OPEN:
             candidate.state = _CONFIRMED
             candidate.start_at = end
@@ -155,6 +168,8 @@ class Decoder:
             candidate = candidates[node]
             rule = self._rules[node]
             score = scores.item(node)
+            if len(rule.heard_in) > 1:
+                score = min(sum(map(scores.item, rule.heard_in)), 1.0)
             inactive_for = end - candidate.offset
             if score > candidate.peak:
                 candidate.peak = score
@@ -165,16 +180,42 @@ class Decoder:
             if candidate.state is _TENTATIVE:
                 for rival, share in rule.rivals:
                     score -= share * scores.item(rival)
-                if inactive_for == 0 or not rule.pulsed:
-                    candidate.mean = score + (candidate.mean - score) * rule.ema_decay
-                duration = candidate.offset - candidate.onset
-                if candidate.mean >= rule.threshold and duration >= rule.min_duration:
+                if rule.evidence:
+                    is_sure = self._weigh(candidate, rule, score, scores, inactive_for == 0)
+                else:
+                    if inactive_for == 0 or not rule.pulsed:
+                        candidate.mean = score + (candidate.mean - score) * rule.ema_decay
+                    is_sure = candidate.mean >= rule.threshold
+                if is_sure and candidate.offset - candidate.onset >= rule.min_duration:
                     candidate.state = _CONFIRMED
                     candidate.start_at = end + rule.parent_wait
                 elif inactive_for > rule.candidate_timeout:
                     del candidates[node]
             if candidate.state is _CONFIRMED and end >= candidate.start_at:
                 self._open(node, now, events)
+
+    def _weigh(
+        self, candidate: _Candidate, rule: CompiledRule, score: float, scores: Floats, active: bool
+    ) -> bool:
+        """Add a frame to an alarm's evidence, and tell whether that is now enough.
+
+        It is enough when it equals that of a score at the threshold for the rule's whole time.
+        """
+        level = OFFSET_RATIO * rule.threshold
+        gain = (score - level) * self._frame
+        candidate.excess = max(0.0, candidate.excess + (gain if active else _DRAIN * gain))
+        if not active:
+            return False
+        is_taught = any(scores.item(node) >= self._rules[node].threshold for node in rule.taught)
+        candidate.unexplained += -2 if is_taught else 1
+        others = (self._candidates.get(node) for node in rule.exclusive)
+        contested = candidate.unexplained < 0 or any(x and x.state is _OPEN for x in others)
+        needed = max(rule.evidence, rule.contested_evidence) if contested else rule.evidence
+        return (
+            candidate.offset - candidate.onset >= needed
+            and candidate.excess >= (rule.threshold - level) * rule.evidence
+            and candidate.peak >= rule.threshold
+        )
 
     def _open(self, deepest: int, now: int, events: list[Event]) -> None:
         """Start a node's event, and before it that of every ancestor that is not open yet."""
@@ -184,6 +225,7 @@ class Decoder:
             candidate = self._candidates.setdefault(node, _Candidate(cause.onset, cause.offset))
             candidate.offset = max(candidate.offset, cause.offset)
             candidate.peak = max(candidate.peak, cause.peak)
+            candidate.pattern = candidate.pattern or cause.pattern
             if candidate.state is not _OPEN:
                 onset = min(candidate.onset, cause.onset)
                 candidate.onset = max(onset, parent.onset, self._last_offset[node])
@@ -206,6 +248,7 @@ class Decoder:
             parent = self._candidates[path[-2]]
             parent.offset = max(parent.offset, offset)
             parent.peak = max(parent.peak, candidate.peak)
+            parent.pattern = parent.pattern or candidate.pattern
             parent.open_children -= 1
         events.append(self._event(node, candidate, offset, now))
 
@@ -222,4 +265,5 @@ class Decoder:
             emitted_at=now / self._rate,
             source=self._source,
             id=candidate.id,
+            pattern=candidate.pattern,
         )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from edge_aec.decoding.rules import LIFE_SAFETY
 from edge_aec.errors import ConfigError, suggest
 from edge_aec.features import Floats
 from edge_aec.fewshot.background import background_for
@@ -17,7 +18,6 @@ FEWEST_EXAMPLES = 3
 MOST_EXAMPLES = 50
 MOST_SOUNDS = 100
 LONGEST_NAME = 64
-LIFE_SAFETY = ("smoke_alarm", "fire_alarm", "co_alarm")
 
 
 def sounds_of(model: Model) -> dict[str, CustomClass]:

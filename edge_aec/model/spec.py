@@ -9,7 +9,7 @@ from edge_aec.errors import ModelError
 from edge_aec.features import FeatureSpec, Geometry
 from edge_aec.ontology import Node
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 METADATA_KEY = "edge_aec"
 _NO_CHECKSUM = "crc32:00000000"
 

@@ -8,6 +8,7 @@ import numpy as np
 from edge_aec.audio.pcm import MonoResampler, Samples
 from edge_aec.audio.source import Block
 from edge_aec.decoding.patterns import AlarmPatternDetector, PatternMatch
+from edge_aec.decoding.rules import complete_rules
 from edge_aec.features import Floats
 from edge_aec.model.model import Model
 
@@ -37,7 +38,8 @@ class Scorer:
         self.network = (
             model.network.new_session(embedding=True) if embedding else model.new_session()
         )
-        alarms = {rule.pattern: node for node, rule in enumerate(model.spec.rules) if rule.pattern}
+        rules = complete_rules(model.tree, model.spec.rules)
+        alarms = {rule.pattern: node for node, rule in enumerate(rules) if rule.pattern}
         self.patterns = AlarmPatternDetector(geometry.features, alarms)
         self._step = geometry.step
         self._delay = geometry.delay

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from edge_aec.decoding.rules import Role, RuleSet, compile_rules
+from edge_aec.decoding.rules import FIRE_ALARM, SMOKE_ALARM, Role, RuleSet, compile_rules
 from edge_aec.errors import ConfigError
 from edge_aec.model.model import Model
 
@@ -47,6 +47,9 @@ def select(
         named |= listed
         wanted = np.ones_like(wanted) if ALL in chosen else wanted & tree.with_descendants(listed)
     audible = ~tree.with_descendants(tree.mask(_as_set(muted)))
+    has_both_alarms = {SMOKE_ALARM, FIRE_ALARM} <= tree.paths.keys()
+    if has_both_alarms and not audible[tree.index(SMOKE_ALARM)]:
+        wanted &= ~tree.with_descendants(tree.mask([FIRE_ALARM]))  # or it would take over
     named &= audible
     wanted = (wanted & audible) | named
     starts_alone = named | (wanted & np.array([rule.alone for rule in rules]))
@@ -55,7 +58,12 @@ def select(
         thresholds.get(label, _scale_threshold(rule.threshold, sensitivity))
         for label, rule in zip(tree.labels, rules, strict=True)
     ]
-    return compile_rules(tree, model.spec.geometry, rules, roles, levels)
+    if has_both_alarms and FIRE_ALARM in thresholds:  # it may lower the shared one, never raise it
+        smoke = tree.index(SMOKE_ALARM)
+        levels[smoke] = min(levels[smoke], thresholds[FIRE_ALARM])
+    sounds = model.custom_scorer.classes.sounds if model.custom_scorer else ()
+    taught = [sound.label for sound in sounds if sound.examples]
+    return compile_rules(tree, model.spec.geometry, rules, roles, levels, taught)
 
 
 def check_level(name: str, value: object) -> None:

@@ -32,13 +32,13 @@ def python(script, env):
 
 
 @pytest.mark.parametrize("name", ["hw:1", "plughw:1,0", "hw:CARD=Mic", "USB Mic"])
-def test_the_right_card_is_heard(usb, alarm, name):
+def test_the_right_card_is_heard(usb, scene, name):
     usb.plug_in("Camera", 10, hiss(1))
-    usb.plug_in("USB Mic", 1, alarm)
+    usb.plug_in("USB Mic", 1, scene)
     result = run("listen", "--device", name, "--duration", 2.5, "--format", "jsonl", env=usb.env)
     assert_one_line(result, 0, "48000 Hz")
     assert_well_formed(events := json_lines(result.stdout))
-    assert {(e["label"], e["source"]) for e in events} >= {("smoke_alarm", name)}
+    assert {(e["label"], e["source"]) for e in events} >= {("doorbell", name)}
     assert events[-1]["emitted_at"] == 2.5
     assert abs(datetime.fromisoformat(events[-1]["time"]) - datetime.now(UTC)).total_seconds() < 30
 
@@ -183,22 +183,22 @@ def test_a_sound_server_that_hangs_at_the_start(tmp_path):
 
 
 @pytest.mark.parametrize(("channel", "code", "heard"), [(1, 0, False), (2, 0, True), (3, 2, False)])
-def test_one_channel_can_be_chosen(usb, alarm, channel, code, heard):
-    usb.plug_in("USB Mic", 1, alarm)
+def test_one_channel_can_be_chosen(usb, scene, channel, code, heard):
+    usb.plug_in("USB Mic", 1, scene)
     result = run(*LISTEN, "--channel", channel, "--duration", 2, env=usb.env)
-    assert (result.returncode, '"alarm"' in result.stdout) == (code, heard)
+    assert (result.returncode, '"doorbell"' in result.stdout) == (code, heard)
 
 
 @pytest.mark.parametrize(("channels", "flags"), [(1, ()), (6, ()), (6, ("--channel", 6))])
-def test_cards_with_other_channel_counts(usb, alarm, channels, flags):
-    usb.plug_in("USB Mic", 1, alarm, channels)
-    assert '"alarm"' in run(*LISTEN, *flags, "--duration", 2, env=usb.env).stdout
+def test_cards_with_other_channel_counts(usb, scene, channels, flags):
+    usb.plug_in("USB Mic", 1, scene, channels)
+    assert '"doorbell"' in run(*LISTEN, *flags, "--duration", 2, env=usb.env).stdout
 
 
 @pytest.mark.parametrize(("letters", "heard"), [("mi", True), ("mlmlmp", True), ("dddddm", False)])
 def test_only_an_arrays_microphones_are_heard(usb, alarm, letters, heard):
     usb.plug_in("USB Mic", 1, arrange(alarm / 30, letters))
-    result = run(*LISTEN, "--duration", 3, env=usb.env)
+    result = run(*LISTEN, "--duration", 8, env=usb.env)
     assert (result.returncode, '"alarm"' in result.stdout) == (0, heard)
 
 

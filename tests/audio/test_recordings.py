@@ -164,8 +164,9 @@ def test_audio_that_starts_after_its_video(ffmpeg, plain, suffix, caplog):
 
 @pytest.mark.parametrize("suffix", ["mka", "flv", "ts"])
 def test_a_gap_in_the_timestamps_is_lost_audio(ffmpeg, suffix, caplog):
-    path = ffmpeg(f"a.{suffix}", r"-i plain.wav -af asetpts=PTS+gte(T\,4)*5/TB -c:a aac")
-    assert onsets(path) == pytest.approx([0.5, 9.3], abs=0.4)
+    twice = r"-stream_loop 1 -i plain.wav -af asetpts=PTS+gte(T\,7.9)*5/TB -c:a aac"
+    path = ffmpeg(f"a.{suffix}", twice)
+    assert onsets(path) == pytest.approx([0.5, 13.5], abs=0.4)
     assert "5.00 s of audio lost" in caplog.text
 
 

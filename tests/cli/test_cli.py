@@ -71,7 +71,7 @@ def ignores(process, number):
 @pytest.mark.parametrize(("command", "code"), [(["listen", "--input"], 0), (["detect"], 130)])
 def test_a_repeated_signal_interrupts_an_idle_pipe(scene_file, command, code):
     with running(*command, "-", "--format", "jsonl", stdin=subprocess.PIPE) as process:
-        process.stdin.buffer.write(scene_file.read_bytes()[: 2 * 16_000 * 15])
+        process.stdin.buffer.write(scene_file.read_bytes()[: 2 * 312_000])
         process.stdin.flush()
         events = read_until_start(process, "smoke_alarm")
         fill_stdout(process)  # so that it cannot end before the second signal

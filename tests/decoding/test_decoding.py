@@ -116,6 +116,7 @@ RULES = st.builds(
     smoothing=st.floats(0, 0.5),
     shortest=st.floats(0, 0.4),
     gap=st.floats(0, 1),
+    evidence=st.sampled_from([None, None, 1.0]),
 )
 
 

@@ -13,7 +13,7 @@ from edge_aec import AudioError, ConfigError, Detector, Model, ModelError, detec
 from edge_aec.fewshot import background, enrolment
 from edge_aec.fewshot.examples import cut_example
 from edge_aec.fewshot.format import attach
-from edge_aec.synthesis import door
+from edge_aec.synthesis import alarms, door
 from tests.helpers import (
     ROOT,
     assert_one_line,
@@ -216,3 +216,18 @@ def test_recording_from_the_microphone(usb, folder, tmp_path):
     flags = "--record", 1, "--device", "hw:1", "--seconds", 3.5, "--out", tmp_path / "m.tflite"
     result = run("teach", "Pump", tmp_path, *flags, input=b"\n", env=usb.env)
     assert b"(3 examples" in result.stdout, result.stderr
+
+
+def test_a_taught_timer_is_no_smoke_alarm_unless_it_goes_on(model):
+    def timer(seconds):
+        rng = np.random.default_rng(0)
+        return alarms.sounder(rng, 3200, alarms.pattern(rng, (1, 0.2, 0, 0.1), seconds), seconds)
+
+    def heard(own, seconds):
+        samples = recording(timer(seconds), 50)
+        return started(detect_samples(samples, model=own, thresholds={"smoke_alarm": 0.2}))
+
+    oven = enrolment.teach(model, "Oven", examples(timer(3)))
+    assert "smoke_alarm" in heard(model, 15)
+    assert heard(oven, 15) & {"oven", "alarm", "smoke_alarm"} == {"oven"}
+    assert "smoke_alarm" in heard(oven, 35)

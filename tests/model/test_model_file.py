@@ -43,7 +43,7 @@ BAD = {
     ),
     "someone else's TFLite": (TFLITE.replace(b"edge_aec", b"whatever"), "not an edge-aec model"),
     "someone else's": (with_description(), "not an edge-aec model"),
-    "newer": (with_description(format=2, nodes="of a new kind"), "upgrade"),
+    "newer": (with_description(format=3, nodes="of a new kind"), "upgrade"),
     "bad description": (with_description(nodes=3), "damaged description"),
 }
 

@@ -142,10 +142,11 @@ def test_a_full_disk_is_a_fault_and_what_waited_is_written_later(state, broker, 
         seen.wait("edge-aec/hall/status", "online")
         limit(1)
         seen.client.publish("edge-aec/hall/main/mute/knock/set", "ON")
-        sound(daemon, alarm)
+        daemon.feed(alarm)
+        seen.wait("edge-aec/hall/main/sound/smoke_alarm", "ON")
+        sound(daemon, alarm[:0])
         for name in ("controls.json", "outbox.json", "history.sqlite"):
             shown(seen, name)
-        assert "ON" in seen.said("edge-aec/hall/main/sound/smoke_alarm")
         limit(resource.RLIM_INFINITY)
         until(lambda: "controls.json" not in faults(daemon))
     assert "knock" in (state / "hall/controls.json").read_text()

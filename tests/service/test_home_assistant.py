@@ -62,7 +62,7 @@ def test_a_day_in_the_hall(home, broker, barks, scene, alarm, tmp_path, state):
             # An alarm that sounds while Home Assistant is down still flashes the lights,
             # although the daemon is killed before it is back.
             home.stop()
-            play(alarm[:48_000])
+            play(alarm)
             daemon.wait("end", "smoke_alarm")
 
         with listening(*flags, env=env) as daemon:

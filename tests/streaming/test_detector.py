@@ -72,10 +72,10 @@ def test_no_drift_after_twenty_minutes(scene):
 
 def test_skipped_audio_ends_events_and_keeps_the_clock(alarm):
     detector = Detector()
-    before = detector.push(alarm[:40_000]) + detector.skip(100 * 16_000)
+    before = detector.push(alarm) + detector.skip(100 * 16_000)
     assert_well_formed(before)
-    after = detector.push(alarm[:40_000]) + detector.flush()
-    assert [e.onset for e in after] == pytest.approx([e.onset + 102.5 for e in before])
+    after = detector.push(alarm) + detector.flush()
+    assert [e.onset for e in after] == pytest.approx([e.onset + 108 for e in before])
     assert_well_formed(before + after)
     assert before
 

@@ -59,7 +59,7 @@ def test_watching_tuning_and_playing(browser, scene):
         browser.shows("#why", "below its threshold")
         webdriver.ActionChains(browser).send_keys(Keys.TAB, Keys.END).perform()
         browser.shows("#toast", "Saved")
-        daemon.feed(scene[112_000:240_000])
+        daemon.feed(scene[112_000:])
         browser.shows("#why", "0.99")
         browser.shows("#banner.alarm", "alarm")
         assert daemon.count("start", "telephone") == 0
