@@ -73,6 +73,7 @@ class Decoder:
         self._frame = rules.geometry.frame
         self._delay = rules.geometry.delay
         self._candidates: dict[int, _Candidate] = {}
+        self._interrupted: dict[int, _Candidate] = {}  # alarms that were gathering evidence
         self._last_offset = [0] * len(tree)
         self.set_rules(rules)
 
@@ -125,12 +126,24 @@ class Decoder:
         for node in sorted(self._candidates):  # a parent need wait for its children no longer
             if self._candidates[node].state is _CONFIRMED:
                 self._open(node, valid_samples, events)
+        self._interrupted = {
+            node: candidate
+            for node, candidate in self._candidates.items()
+            if candidate.state is _TENTATIVE and self._rules[node].evidence
+        }
         for node in sorted(self._candidates, reverse=True):
             self._end(node, valid_samples, events)
         return events
 
-    def restart(self, at: int) -> None:
-        """After `finish`, declare that the next scores are of the audio from sample `at`."""
+    def restart(self, at: int, same_stream: bool = False) -> None:
+        """After `finish`, declare that the next scores are of the audio from sample `at`.
+
+        In the same stream, a short loss is a pause to an alarm, which keeps its evidence.
+        """
+        for node, candidate in self._interrupted.items():
+            if same_stream and at - candidate.offset <= self._rules[node].candidate_timeout:
+                self._candidates[node] = candidate
+        self._interrupted = {}
         self._origin = at
         self.now = at
 

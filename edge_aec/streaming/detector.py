@@ -80,7 +80,7 @@ class Detector:
             self.sample_rate = sample_rate
             self._skipped = round(seconds * sample_rate)
         self._skipped += frames
-        self.decoder.restart(round(self.seconds * rate))
+        self.decoder.restart(round(self.seconds * rate), same_stream=frames > 0)
         return events
 
     def select(self, **selection: Unpack[Selection]) -> list[Event]:

@@ -159,3 +159,21 @@ def test_a_fire_alarms_threshold_can_only_lower_the_shared_one(model):
 
 def test_one_group_of_a_real_alarms_beeps_starts_nothing(alarm):
     assert "alarm" not in started(detect_samples(np.concatenate([alarm[:48_000], hiss(8)])))
+
+
+@pytest.mark.parametrize(
+    ("lost", "same_stream", "expected"), [(0.32, True, True), (3, True, False), (0, False, False)]
+)
+def test_evidence_outlasts_short_dropouts(lost, same_stream, expected):
+    count = len(TREE)
+    decoder = Decoder(
+        compile_rules(TREE, GEOMETRY, [Rule()] * count, [Role.ON] * count, [0.5] * count)
+    )
+    three_seconds = np.zeros((19, 2, count), np.float32)
+    three_seconds[..., :2] = 0.9
+    events = []
+    for _ in range(4):
+        events += decoder.push(three_seconds) + decoder.finish(decoder.now)
+        decoder.restart(decoder.now + round(lost * 16_000), same_stream)
+    assert_well_formed(events)
+    assert ("smoke_alarm" in started(events)) == expected
