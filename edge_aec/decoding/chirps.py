@@ -65,7 +65,7 @@ class ChirpTracker:
             return None
         level = float(frames[frame : frame + 10, band].max())
         loud = np.flatnonzero((frames[:, band] > level - 10) & (tonal > _TONAL / 2))
-        if (loud[-1] - loud[0] + 1) * FRAME > _LONGEST_CHIRP:
+        if not len(loud) or (loud[-1] - loud[0] + 1) * FRAME > _LONGEST_CHIRP:
             return None
         if np.ptp(high[loud].argmax(axis=1)) > 1:  # a bird's call glides
             return None

@@ -139,3 +139,11 @@ def test_what_counts_as_a_low_battery(times, length, pitches, count):
         tone = np.sin(2 * np.pi * pitches[number % len(pitches)] * tones.clock(length))
         tones.add(track, 0.1 * tone * tones.gate([(0, length)], length), time)
     assert len(chirp_ages(track)) == count
+
+
+def test_a_chirp_that_a_louder_noise_follows_is_passed_over():
+    for start in range(32_000, 42_240, 1280):  # each place between two searches
+        samples = hiss(5)
+        samples[start : start + 800] += 0.02 * np.sin(2 * np.pi * 3200 / 16_000 * np.arange(800))
+        samples[start + 2400 : start + 4000] += hiss(0.1, 0.5)
+        assert chirp_ages(samples) == []
