@@ -191,6 +191,8 @@ class Decoder:
                     self._end(node, now, events)
                 continue
             if candidate.state is _TENTATIVE:
+                for masker, share in rule.maskers:
+                    score *= 1 + share * scores.item(masker)
                 for rival, share in rule.rivals:
                     score -= share * scores.item(rival)
                 if rule.evidence:

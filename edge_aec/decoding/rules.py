@@ -51,10 +51,17 @@ class Rule(Settings, frozen=True, omit_defaults=True):
     pulsed: bool = False  # the mean holds through pauses, which are part of the sound
     # Sounds that it is mistaken for, and the share of their score that counts against it.
     rivals: tuple[tuple[str, Annotated[float, Meta(ge=0, le=1)]], ...] = ()
+    # Sounds that lower its score, and the share by which it is raised at their full score.
+    maskers: tuple[tuple[str, Annotated[float, Meta(ge=0, le=1)]], ...] = ()
     shortest: Seconds = 0.16
     gap: Seconds = 0.8  # a shorter pause does not end an event
     pattern: PatternName | None = None  # an alarm timing that starts it too
     evidence: Seconds | None = None  # how long it must go on; `complete_rules` has the default
+
+    @property
+    def other_sounds(self) -> list[str]:
+        """List the sounds whose scores this rule reads."""
+        return [label for label, _ in (*self.rivals, *self.maskers)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +73,7 @@ class CompiledRule:
     ema_decay: float  # the share of the running mean that survives a frame
     pulsed: bool
     rivals: tuple[tuple[int, float], ...]  # by node index
+    maskers: tuple[tuple[int, float], ...]
     min_duration: int
     parent_wait: int
     candidate_timeout: int  # how long a candidate that is no event yet may be inactive
@@ -151,6 +159,7 @@ def compile_rules(
             ema_decay=math.exp(-geometry.frame / max(rule.smoothing * rate, 1)),
             pulsed=rule.pulsed,
             rivals=tuple((tree.index(rival), share) for rival, share in rule.rivals),
+            maskers=tuple((tree.index(masker), share) for masker, share in rule.maskers),
             min_duration=round(rule.shortest * rate),
             parent_wait=round(PARENT_WAIT_SECONDS * rate) if is_parent else 0,
             candidate_timeout=round(timeout * rate),

@@ -95,6 +95,13 @@ def test_a_sound_must_be_clearer_beside_its_rival(model, door, cat, count):
     assert [label for label, *_ in ends(events)].count("door") == count
 
 
+@pytest.mark.parametrize(("door", "cat", "count"), [(0.4, 0, 0), (0.4, 1, 1), (0.3, 1, 0)])
+def test_a_sound_may_be_fainter_beside_its_masker(model, door, cat, count):
+    rules = {"door": Rule(default=True, smoothing=0, maskers=(("cat", 0.5),))}
+    events = decode(model, scores(30, door=(2, 9, door), cat=(0, 29, cat)), rules)
+    assert [label for label, *_ in ends(events)].count("door") == count
+
+
 @pytest.mark.parametrize(("pulsed", "count"), [(False, 0), (True, 1)])
 def test_pauses_do_not_count_against_a_pulsed_sound(model, pulsed, count):
     beeps = sum(scores(100, door=(first, first + 5, 0.9)) for first in range(2, 90, 12))
