@@ -4,19 +4,21 @@ Usage: python -m experiments.card --data CORPUS [--data MORE] --yamnet FILE [--m
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from edge_aec import Model
+from edge_aec.decoding.rules import CO_ALARM
 from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.datasets.labels import LabelMap
 from edge_aec.lab.evaluation.clip_scores import frame_peaks
 from edge_aec.lab.evaluation.home_classes import HomeClass, average_precisions
 from edge_aec.lab.evaluation.television import SNR_DB, Television
-from experiments import negatives
+from experiments import alarms, negatives
 from experiments.compare import Comparison, run
 from experiments.markdown import table
-from experiments.measures import Measures, load, measurable
+from experiments.measures import ALARMS, Measures, load, measurable
 
 BEHIND_TELEVISION = ("knock", "doorbell", "dog", "baby_cry")
 
@@ -30,6 +32,7 @@ def main(comparison: Comparison, split: str) -> None:
     sounds = [clip for clip in clips if not clip.negative]
     rows = comparison.summary(clips) + _more_rows(comparison, sounds, clips_by_split[second], both)
     table([f"On `{split}`", *comparison.names], rows)
+    print_alarms(comparison, split, both)
     print_television(comparison, sounds, both)
     comparison.print_by_class(clips_by_split)
     if marked:
@@ -76,6 +79,20 @@ def _fine_maps(model: Model, classes: Sequence[HomeClass], clips: Sequence[Clip]
 def _latency(measures: Measures, clips: Sequence[Clip]) -> str:
     delays = measures.delays(clips)
     return f"{np.median(delays):.2f} s ({len(delays)} found)"
+
+
+def print_alarms(comparison: Comparison, split: str, everything: list[Clip]) -> None:
+    """Print each model's rows for alarms, and its false ones in every clip that has no alarm."""
+    home = next(x for x in comparison.classes if x.name == ALARMS)
+    home = home._replace(positive_ids=home.positive_ids | {CO_ALARM})
+    without = list(compress(everything, home.truth(everything)[1]))
+    splits = " and ".join(sorted({f"`{clip.split}`" for clip in without}))
+    recordings = alarms.Recordings(comparison.folders, split)
+    for model, own in zip(comparison.models, comparison.systems, strict=False):
+        hours = own.hours(without)
+        name = f"Smoke, fire and CO events in all {hours:.1f} hours of {splits} without an alarm"
+        count = own.false_counts([home], without).total()
+        table(["Alarms", own.name], [*alarms.all_rows(model, recordings), (name, count)])
 
 
 def print_television(comparison: Comparison, sounds: list[Clip], everything: list[Clip]) -> None:

@@ -34,6 +34,7 @@ class Comparison:
         self.systems.append(Measures(Baseline(options.yamnet), "YAMNet"))
         self.names = [own.name for own in self.systems]
         self.classes = read_classes(options.data[0] / CLASSES_FILE)
+        self.folders: list[Path] = options.data
         self._data = [read_data(path) for path in options.data]
 
     def clips(self, split: str) -> list[Clip]:

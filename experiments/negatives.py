@@ -70,9 +70,12 @@ def print_by_sound(comparison: Comparison, negatives: list[Clip], others: list[C
             clip for clip in negatives if not (clip.labelled or can_be_false(tree, clip, sound))
         ]
         having = [x for x in others if any(sound in tree.paths[y] for y in resolved[x].labels)]
+        rule = model.spec.rules[tree.index(sound)]
+        if rule.evidence or rule.pattern:  # a short clip cannot start it; see the table of alarms
+            having = []
         recalls = " / ".join(recall(sound, own, having) for own in comparison.systems if having)
         rows.append(
-            [tree.name(sound), len(having), recalls, f"{hours(judged):.1f}"]
+            [tree.name(sound), len(having) or "", recalls, f"{hours(judged):.1f}"]
             + [rates(sound, clips) for clips in (judged, unjudged)]
         )
     totals = [
