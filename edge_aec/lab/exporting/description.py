@@ -22,7 +22,9 @@ def describe(checkpoint: Checkpoint, recipe: ExportRecipe) -> ModelSpec:
     network = checkpoint.network
     config = checkpoint.description
     if config.from_bundled:
-        recipe = _over_bundled(recipe, config.tree, checkpoint.training.get("taught", []))
+        recipe = replace(recipe, licence=_inherited_licence(recipe.licence))
+        if recipe.inherit_rules:
+            recipe = _over_bundled(recipe, config.tree, checkpoint.training.get("taught", []))
     return ModelSpec(
         features=config.features,
         step_features=network.step_features,
@@ -39,7 +41,7 @@ def describe(checkpoint: Checkpoint, recipe: ExportRecipe) -> ModelSpec:
 
 
 def _over_bundled(recipe: ExportRecipe, tree: Tree, taught: list[str]) -> ExportRecipe:
-    """Fill in the recipe from the bundled model's rules and licence.
+    """Fill in the recipe from the bundled model's rules.
 
     Sounds that the bundled model lacks are on, and so are those that the run was taught.
     """
@@ -48,14 +50,21 @@ def _over_bundled(recipe: ExportRecipe, tree: Tree, taught: list[str]) -> Export
     rules = {label: bundled_rules.get(label, Rule(default=True)) for label in tree.labels}
     rules |= {label: replace(rules[label], default=True, alone=True) for label in taught}
     for label, rule in rules.items():
-        rules[label] = replace(rule, rivals=tuple(x for x in rule.rivals if x[0] in rules))
-    licence = bundled.spec.licence
-    if _words(recipe.licence) not in (_words(licence), _words(ExportRecipe().licence)):
+        rivals = tuple(x for x in rule.rivals if x[0] in rules)
+        maskers = tuple(x for x in rule.maskers if x[0] in rules)
+        rules[label] = replace(rule, rivals=rivals, maskers=maskers)
+    return replace(recipe, rules=rules | recipe.rules)
+
+
+def _inherited_licence(stated: str) -> str:
+    """Return the bundled weights' licence, which is share-alike, and refuse any other."""
+    licence = Model.load().spec.licence
+    if _words(stated) not in (_words(licence), _words(ExportRecipe().licence)):
         raise ConfigError(
             f"export refused: these weights descend from the bundled ones, so they must stay under "
-            f"{licence}, not {recipe.licence!r}; take `licence` out of the recipe"
+            f"{licence}, not {stated!r}; take `licence` out of the recipe"
         )
-    return replace(recipe, rules=rules | recipe.rules, licence=licence)
+    return licence
 
 
 def _words(licence: str) -> list[str]:

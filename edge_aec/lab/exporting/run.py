@@ -8,15 +8,9 @@ import msgspec
 import onnx
 from msgspec.structs import replace
 
-from edge_aec.decoding.rules import Rule
-from edge_aec.errors import AudioError, ConfigError
+from edge_aec.errors import ConfigError
 from edge_aec.features import Floats
-from edge_aec.lab.datasets.labels import LabelMap
-from edge_aec.lab.datasets.readers import read_data
-from edge_aec.lab.datasets.splits import select_split
-from edge_aec.lab.evaluation.false_events import scorable_clips
-from edge_aec.lab.evaluation.frame_scores import score_clip
-from edge_aec.lab.evaluation.tuning import tune
+from edge_aec.lab.exporting.decisions import decide_rules
 from edge_aec.lab.exporting.description import describe
 from edge_aec.lab.exporting.firmware import header
 from edge_aec.lab.exporting.graph import trace
@@ -53,7 +47,7 @@ def export(
         if out.suffix.lower() not in _FORMATS:
             raise ConfigError(f"{out}: not a model's name; end it in .tflite, .onnx or .h")
     recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
-    if data and not recipe.budgets:
+    if data and not (recipe.budgets or recipe.fit):
         raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
     checkpoint = Checkpoint.load(checkpoint_path)
     paper = checkpoint.description.network.paper
@@ -72,11 +66,11 @@ def export(
         error = check_parity(network, model, stream, recipe.parity)
         message = "%s int8 against float: mean error %.4f, 99th percentile %.4f"
         log.info(message, model.backend, error.mean, error.p99)
-    for out, make in zip(outs, formats, strict=True):
-        keep_taught_sounds(out, writers[make](spec))  # refuse before the long part
     if data:
-        spec = replace(spec, rules=_tuned_rules(models[0], data, recipe))
-    elif recipe.budgets:
+        for out, make in zip(outs, formats, strict=True):
+            keep_taught_sounds(out, writers[make](spec))  # any refusal comes before the long part
+        spec = replace(spec, rules=decide_rules(models[0], data, recipe))
+    elif recipe.budgets or recipe.fit:
         log.warning("no --data, so the thresholds are the recipe's and are not tuned")
     contents = [
         keep_taught_sounds(out, writers[make](spec))
@@ -118,20 +112,3 @@ def _serialise(graph: onnx.ModelProto, spec: ModelSpec) -> bytes:
 
 def _json(spec: ModelSpec) -> str:
     return msgspec.json.encode(spec).decode()
-
-
-def _tuned_rules(model: Model, data: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:
-    validation = select_split([clip for path in data for clip in read_data(path)], "validation")
-    clips = scorable_clips(validation, LabelMap(model.tree))
-    if not clips:
-        fix = "add some, with the label `background` on those that hold none of the sounds"
-        raise ConfigError(f"{data[0]}: no labelled row is in the validation split; {fix}")
-    if unlabelled := len(validation) - len(clips):
-        log.info("left out %d validation clips that have no label", unlabelled)
-    scores = []
-    for clip in clips:
-        try:
-            scores.append(score_clip(model, clip))
-        except AudioError as error:
-            raise AudioError(f"{clip.path}: {error}") from error
-    return tune(model, clips, scores, recipe.budgets)

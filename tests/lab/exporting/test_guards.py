@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from edge_aec import ConfigError, Model
+from edge_aec.decoding.rules import Rule
 from edge_aec.fewshot import enrolment
 from edge_aec.fewshot.examples import cut_example
 from edge_aec.lab.exporting.description import describe
@@ -74,3 +75,11 @@ def test_only_weights_of_ones_own_may_have_another_licence(checkpoint, licence):
 @pytest.mark.parametrize("licence", ["not stated", "CC-BY-NC-SA-4.0", "cc by-nc-sa 4.0"])
 def test_the_bundled_licence_may_be_spelt_otherwise(checkpoint, licence):
     assert describe(checkpoint, ExportRecipe(licence=licence)).licence == "CC BY-NC-SA 4.0"
+
+
+@pytest.mark.parametrize("inherits", [True, False])
+def test_a_recipe_can_decline_the_bundled_rules(checkpoint, model, inherits):
+    recipe = ExportRecipe(inherit_rules=inherits, rules={"knock": Rule(default=True)})
+    spec = describe(checkpoint, recipe)
+    assert spec.rules[model.tree.index("cough")].default == inherits
+    assert spec.licence == model.spec.licence
