@@ -1,7 +1,9 @@
 """The configuration file, as records. docs/configuration.md lists every key."""
 
 import os
+import re
 from collections.abc import Sequence
+from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,9 +14,16 @@ from edge_aec.utils.toml import Settings, convert, load_toml, merge_tables
 from edge_aec.utils.urls import is_url
 
 MAX_SOURCES = 256
+MAX_RULES = 256
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 Topic = Annotated[str, Meta(pattern=r"^[\w-]+(/[\w-]+)*\Z", max_length=200)]
+Addresses = Annotated[list[Text], Meta(max_length=64)]
+Span = Annotated[float, Meta(ge=0, le=604_800)]
+
+
+class SecretError(ConfigError):
+    """A secret's file cannot be read."""
 
 
 class SelectionConfig(Settings, frozen=True):
@@ -72,6 +81,49 @@ class WebConfig(Settings, frozen=True):
     hosts: list[str] = []
 
 
+class RuleConfig(Settings, frozen=True):
+    """Which sounds become alerts, and who gets them."""
+
+    labels: list[str] | None = None
+    sources: list[str] = []
+    hours: str | None = None
+    lasting_seconds: Span = 0
+    times: Annotated[int, Meta(ge=1, le=100_000)] = 1
+    gap_seconds: Span = 30
+    pause_seconds: Span = 60
+    urgent: bool | None = None
+    ends: bool = False
+    faults: bool = False
+    notify: Addresses = []
+    notify_file: Text | None = None
+    command: list[str] = []
+    webhook: Text | None = None
+    headers: dict[str, str] = {}
+    headers_file: Text | None = None
+
+    def __post_init__(self) -> None:
+        self.holds_at(time())  # raises if the hours cannot be read
+        if (self.headers or self.headers_file) and not self.webhook:
+            raise ValueError("headers are for a `webhook`, and this rule has none")
+
+    @property
+    def has_recipient(self) -> bool:
+        return bool(self.notify or self.notify_file or self.command or self.webhook)
+
+    def covers(self, source: str) -> bool:
+        return not self.sources or source.casefold() in map(str.casefold, self.sources)
+
+    def holds_at(self, moment: time) -> bool:
+        if self.hours is None:
+            return True
+        clock = r"\s*([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)\s*"
+        if not (found := re.fullmatch(f"{clock}[-\N{EN DASH}]{clock}", self.hours)):
+            raise ValueError('`hours` must be like "22:00-07:00"')
+        start = time(int(found[1]) % 24, int(found[2]))
+        end = time(int(found[3]) % 24, int(found[4]))
+        return start <= moment < end if start < end else not end <= moment < start
+
+
 class Config(SelectionConfig, frozen=True):
     format: int = 1
     name: Text | None = None
@@ -79,6 +131,13 @@ class Config(SelectionConfig, frozen=True):
     backend: Literal["tflite", "onnx"] | None = None
     state_folder: Text | None = None
     webhooks: list[str] = []
+    notify: Addresses = []
+    notify_file: Text | None = None
+    deaf_seconds: Span = 30
+    heartbeat: Text | None = None
+    heartbeat_file: Text | None = None
+    heartbeat_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 60
+    rules: Annotated[dict[str, RuleConfig], Meta(max_length=MAX_RULES)] = {}
     sources: Annotated[dict[str, SourceConfig], Meta(max_length=MAX_SOURCES)] = {}
     board: BoardConfig = BoardConfig()
     mqtt: MqttConfig = MqttConfig()
@@ -86,9 +145,15 @@ class Config(SelectionConfig, frozen=True):
     web: WebConfig | None = None
 
     @property
+    def has_alerts(self) -> bool:
+        notifies = self.notify or self.notify_file or self.rules
+        return bool(notifies or self.heartbeat or self.heartbeat_file)
+
+    @property
     def is_service(self) -> bool:
         """Whether events go anywhere but stdout."""
-        return self.mqtt.url is not None or bool(self.webhooks or self.history or self.web)
+        has_output = self.webhooks or self.history or self.web or self.has_alerts
+        return self.mqtt.url is not None or bool(has_output)
 
 
 def read_config(paths: Sequence[Path]) -> Config:
@@ -96,23 +161,30 @@ def read_config(paths: Sequence[Path]) -> Config:
     merged: dict[str, Any] = {}
     for path in paths:
         merged = merge_tables(merged, _anchored(load_toml(path), path.parent))
-        sources = merged.get("sources")
-        for name, source in sources.items() if isinstance(sources, dict) else ():
-            convert(source, SourceConfig, f"{path}: [sources.{name}]")
+        for key, schema in ("sources", SourceConfig), ("rules", RuleConfig):
+            tables = merged.get(key)
+            for name, table in tables.items() if isinstance(tables, dict) else ():
+                convert(table, schema, f"{path}: [{key}.{name}]")
         convert(merged, Config, path)  # so that a mistake names its file
     return convert(merged, Config, "the configuration")
 
 
 def read_secret(path: str | None, variable: str = "") -> str | None:
-    """Read a secret from a file or, without one, from the environment."""
+    """Read a secret from a file or, without one, from the environment.
+
+    A file that only root may read comes from the copy that systemd's `LoadCredential` made.
+    """
     if path is None:
         return os.environ.get(variable) or None
+    if (copies := os.environ.get("CREDENTIALS_DIRECTORY")) and not os.access(path, os.R_OK):
+        copy = os.path.join(copies, os.path.basename(path))
+        path = copy if os.path.exists(copy) else path
     try:
         return Path(path).read_text("utf-8-sig").strip("\r\n")
     except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}; check the secret's path") from error
+        raise SecretError(f"{path}: {error.strerror}; check the secret's path") from error
     except UnicodeError:
-        raise ConfigError(f"{path}: not UTF-8; save the secret as plain text") from None
+        raise SecretError(f"{path}: not UTF-8; save the secret as plain text") from None
 
 
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -121,6 +193,10 @@ def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     def value(key: str, old: Any) -> Any:
         if isinstance(old, dict):
             return _anchored(old, folder)
+        if key == "notify" and isinstance(old, str):
+            return [old]
+        if key == "command" and isinstance(old, list) and old and "/" in str(old[0]):
+            return [value("file", old[0]), *old[1:]]
         is_path = key in ("model", "input", "file") or key.endswith(("_file", "_folder"))
         if is_path and isinstance(old, str) and old not in ("", "-") and not is_url(old):
             return os.path.join(folder, os.path.expanduser(old))

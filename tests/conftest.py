@@ -86,3 +86,10 @@ def broker(tmp_path):
     """Not started yet."""
     yield (server := servers.Mosquitto(tmp_path))
     server.kill()
+
+
+@pytest.fixture
+def ntfy(tmp_path):
+    """Not started yet."""
+    yield (server := servers.Ntfy(tmp_path))
+    server.kill()

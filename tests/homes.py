@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edge_aec.synthesis import tones
+from edge_aec.decoding.patterns import T3
+from edge_aec.synthesis import alarms, tones
 
 TUNE = (660, 880, 740, 1100, 990)
 OTHER_TUNE = (700, 520, 1250, 620, 830)
@@ -29,3 +30,10 @@ def recording(sound, seed):
     track = np.pad(tones.normalise(sound), (rng.integers(14_000, 24_000), 20_000))
     track = tones.normalise(tones.reverberate(rng, track, rng.uniform(0.2, 0.4), 0.4))
     return (rng.uniform(0.1, 0.5) * track + 0.001 * tones.noise(rng, len(track), 1)).astype("f4")
+
+
+def smoke_alarm(seconds=12):
+    """The standard T3 pattern."""
+    rng = np.random.default_rng(3)
+    sound = alarms.sounder(rng, 3200, alarms.pattern(rng, T3, seconds), seconds)
+    return (0.2 * tones.normalise(sound) + 0.001 * tones.noise(rng, len(sound), 1)).astype("f4")

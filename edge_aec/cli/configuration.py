@@ -41,8 +41,11 @@ def add_mqtt(parser: argparse.ArgumentParser) -> None:
 
 def add_outputs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("--notify", action="append", metavar="URL", help="send alerts to this Apprise address")
+    add("--notify-file", metavar="FILE", help="the same for each address in a file")
+    add("--heartbeat", metavar="URL", help="fetch this every minute while all is well")
     add("--webhook", action="append", metavar="URL", help="post each event here; may be repeated")
-    add("--name", help="of the device in Home Assistant, and in topics")
+    add("--name", help="of the place, in alerts, Home Assistant and topics")
     add("--web", nargs="?", const="", metavar="[HOST:]PORT", help="serve the live page (8765)")
     add("--history", nargs="?", const="", metavar="FILE", help="keep a diary for `report`")
 
@@ -57,12 +60,17 @@ def config(options: argparse.Namespace) -> "Config":
         return {key: value for key, value in values.items() if value is not None}
 
     read = read_config(options.config)
+    if addresses := given(notify="notify", notify_file="notify_file"):
+        if not all(addresses.values()):
+            raise ConfigError("--notify-file is empty; give a file")
+        read = replace(read, notify=[], notify_file=None)
     mqtt = given(url="mqtt", password_file="mqtt_password_file", ca_file="mqtt_ca_file")
     read = replace(
         read,
         mqtt=replace(read.mqtt, **mqtt),
         board=replace(read.board, **given(jobs="jobs")),
         **given(model="model", backend="backend", name="name", webhooks="webhook"),
+        **given(notify="notify", notify_file="notify_file", heartbeat="heartbeat"),
     )
     if (history := given(file="history", clips="clips")).keys() == {"clips"} and not read.history:
         raise ConfigError("clips are kept in the history; add --history")

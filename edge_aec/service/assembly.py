@@ -2,7 +2,7 @@
 
 import logging
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +24,7 @@ from edge_aec.service.faults import Faults
 from edge_aec.service.open_events import OpenEventStore
 from edge_aec.service.outbox import Outbox
 from edge_aec.service.overrides import OverrideStore
+from edge_aec.service.sinks.alerts.sounds import with_rule_sounds
 from edge_aec.service.sinks.base import Sink
 from edge_aec.service.sinks.delivery import DeliverySink
 from edge_aec.service.source_settings import SourceSettings
@@ -58,22 +59,25 @@ def build_daemon(
     store = OverrideStore(folder / "controls.json" if config.is_service else None, faults)
 
     def make_worker(name: str, key: str, source: Source, own: SourceConfig) -> SourceWorker:
-        settings = SourceSettings(key, model, selection_of(config, own), store)
+        selection = selection_of(config, own)
+        title = (config.name or socket.gethostname()) if only else name
+        if config.rules:
+            selection = with_rule_sounds(selection, config, title, model)
+        settings = SourceSettings(key, model, selection, store)
         current = settings.current()
         if muted := [label for label in current.labels if label not in current.audible]:
             log.warning("%s: still muted from before: %s", printable(name), ", ".join(muted))
         retry = REOPEN if isinstance(source, Microphone | NetworkStream) else None
         if isinstance(source, Microphone):
             source = IsolatedMicrophone(source)
-        return SourceWorker(name, source, settings, retry, own.silence_seconds)
+        worker = SourceWorker(name, source, settings, retry, own.silence_seconds)
+        worker.title = title
+        return worker
 
     workers = []
     if only:
-        worker = make_worker(
-            only.name.encode(errors="replace").decode(), ONLY, only, SourceConfig()
-        )
-        worker.title = config.name or socket.gethostname()
-        workers.append(worker)
+        shown = only.name.encode(errors="replace").decode()
+        workers.append(make_worker(shown, ONLY, only, SourceConfig()))
     else:
         for title, own in config.sources.items():
             try:
@@ -84,7 +88,11 @@ def build_daemon(
 
     with ExitStack() as stack:
         remote = list(_remote_sinks(config, slug(name), workers, faults))
-        sinks: list[Sink] = [*remote]
+        heartbeats: list[Sink] = []
+        if config.has_alerts:
+            alerts, heartbeats = _alert_sinks(config, workers, is_demo, faults)
+            remote += alerts
+        sinks: list[Sink] = [*remote, *heartbeats]
         helpers: list[Sink] = []
         outbox = Outbox()
         if config.is_service:
@@ -131,6 +139,28 @@ def _remote_sinks(
         from edge_aec.service.sinks.webhook import WebhookSink
 
         yield from map(WebhookSink, dict.fromkeys(config.webhooks))
+
+
+def _alert_sinks(
+    config: Config, workers: list[SourceWorker], is_demo: bool, faults: Faults
+) -> tuple[Sequence[DeliverySink], list[Sink]]:
+    """Build the sinks of the alerts, and the heartbeat if there is one."""
+    from edge_aec.service.sinks.alerts.heartbeat import Heartbeat
+    from edge_aec.service.sinks.alerts.routes import alert_sinks, heartbeat_url
+
+    vital = []
+
+    def on_fault(fault: str) -> None:
+        vital.append(faults.add("alerts"))
+        vital[-1].fail(fault)
+
+    sinks = alert_sinks(config, workers, is_demo, on_fault)
+    if sinks:
+        log.info("alerts go to %s", ", ".join(sink.name for sink in sinks))
+    if not (url := heartbeat_url(config, on_fault)):
+        return sinks, []
+    vital += [sink.fault_log for sink in sinks]
+    return sinks, [Heartbeat(url, config.heartbeat_seconds, workers, vital)]
 
 
 def _history_sink(

@@ -10,12 +10,12 @@ from edge_aec.service import systemd
 from edge_aec.service.faults import Faults
 from edge_aec.service.outbox import Outbox
 from edge_aec.service.sinks.base import Sink, StdoutSink
+from edge_aec.service.source_status import HUNG_SECONDS as HUNG_SECONDS
 from edge_aec.service.source_status import SourceState
 from edge_aec.service.source_worker import SourceWorker
 from edge_aec.service.wall_clock import WallClock
 
 _TICK_SECONDS = 2
-HUNG_SECONDS = 30
 # The time allowed for stopping. A signal's grace is longer than all together.
 _WORKERS_SECONDS = 2
 _SINKS_SECONDS = 5
@@ -113,6 +113,7 @@ class Daemon:
         A source's thread that has died of a bug ends the process, so that systemd starts it afresh.
         """
         for sink in self.sinks:
+            sink.tick()
             sink.check_backlog()
             if isinstance(sink, StdoutSink) and sink.failure:
                 if len(self.sinks) == 1:

@@ -5,6 +5,7 @@ They change nothing that is stored, and send no event.
 
 import glob
 import os
+import shutil
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -51,6 +52,8 @@ def examine_outputs(config: Config, name: str) -> Iterator[Finding]:
         yield attempt("web", _page, config.web, any(map(state.is_running, folders)))
     for url in config.webhooks:
         yield attempt("webhook", _webhook, url)
+    if config.has_alerts:
+        yield from _alerts(config)
     if config.mqtt.url:
         yield attempt("broker", _broker, config.mqtt, slug(name))
 
@@ -133,6 +136,25 @@ def _webhook(text: str) -> str:
         cause = error.strerror or "no answer"
         raise ConfigError(f"{url.origin}: {cause}; check the address") from error
     return f"{url.origin} takes connections; nothing was posted"
+
+
+def _alerts(config: Config) -> Iterator[Finding]:
+    from edge_aec.service.sinks.alerts.routes import heartbeat_url, routes
+
+    faults: list[str] = []
+    names = {}
+    try:
+        names = {recipient.name: None for _, recipient in routes(config, faults.append)}
+        if url := heartbeat_url(config, faults.append):
+            yield attempt("heartbeat", _webhook, url)
+    except ConfigError as error:
+        faults.append(str(error))
+    for title, rule in config.rules.items():
+        if rule.command and not shutil.which(rule.command[0]):
+            faults.append(f"[rules.{title}]: {rule.command[0]} cannot be run; check its path")
+    yield from (Finding("alerts", "fault", fault) for fault in faults)
+    if names:
+        yield Finding("alerts", "ok", f"they go to {', '.join(names)}; nothing was sent")
 
 
 def _broker(config: MqttConfig, node: str) -> str:

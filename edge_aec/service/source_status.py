@@ -8,6 +8,8 @@ from edge_aec.service.audio_history import AudioHistory
 from edge_aec.service.source_settings import EffectiveSettings, SourceSettings
 from edge_aec.streaming.detector import ScoreCallback
 
+HUNG_SECONDS = 30  # without a heartbeat
+
 
 class SourceState(Enum):
     STARTING = auto()  # no audio has come yet, and nothing has failed
@@ -37,6 +39,10 @@ class SourceView(Protocol):
     @property
     def title(self) -> str:
         """What people see."""
+
+    @property
+    def live(self) -> bool:
+        """Whether its audio is happening now."""
 
     @property
     def status(self) -> SourceStatus: ...

@@ -12,9 +12,9 @@ from edge_aec.events import Event
 from edge_aec.model.model import Model
 from edge_aec.service.audio_history import AudioHistory
 from edge_aec.service.coverage import CoverageTracker
+from edge_aec.service.faults import FaultLog
 from edge_aec.service.retry import RetryPolicy
 from edge_aec.service.signal_monitor import LEVEL_BLOCKS, STRIDE, SignalMonitor
-from edge_aec.service.sinks.base import FaultLog
 from edge_aec.service.source_settings import SourceSettings
 from edge_aec.service.source_status import SourceState, SourceStatus
 from edge_aec.streaming.detector import ScoreCallback

@@ -49,7 +49,7 @@ def load_model(config: Config, faults: Faults) -> tuple[Config, Model]:
             log.warning("this release has a newer model; %s", fix)
     model = model or Model.load(backend=config.backend)
     if PART in faults.current():
-        config = _with_known_sounds(config, {"all", *model.tree.labels})
+        config = _with_known_sounds(config, {"all", "default", *model.tree.labels})
     return config, model
 
 
@@ -75,4 +75,8 @@ def _with_known_sounds(config: Config, known: Container[str]) -> Config:
     history = config.history and replace(
         config.history, clips=list(filter(is_known, config.history.clips))
     )
-    return replace(narrowed(config), sources=sources, history=history)
+    rules = {
+        name: replace(rule, labels=rule.labels and list(filter(is_known, rule.labels)))
+        for name, rule in config.rules.items()
+    }
+    return replace(narrowed(config), sources=sources, history=history, rules=rules)

@@ -118,4 +118,4 @@ def _readings(typed: str) -> tuple[str, str | None]:
 
 def scrub(message: str) -> str:
     """Remove what may be a secret from the URLs in a message that repeats what a user typed."""
-    return re.sub(r"(\w+://)\S*[@=/?]\S*", r"\1...", message)
+    return re.sub(r"(\w+://)\S+", r"\1...", message)

@@ -1,9 +1,10 @@
-"""Real servers on loopback: Mosquitto, MediaMTX and Home Assistant, and a small HTTP one."""
+"""Real servers on loopback: Mosquitto, MediaMTX, ntfy and Home Assistant, and a small HTTP one."""
 
 import json
 import socket
 import subprocess
 import threading
+import urllib.request
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -137,6 +138,30 @@ class Camera(Server):
                 yield sender
             finally:
                 sender.kill()
+
+
+class Ntfy(Server):
+    """It keeps its messages in memory."""
+
+    TOPIC = "s3cret-topic"
+
+    @property
+    def url(self):
+        return f"ntfy://127.0.0.1:{self.port}/{self.TOPIC}"
+
+    def command(self):
+        (self.folder / "ntfy.yml").write_text("visitor-request-limit-burst: 100000\n")
+        address = f"127.0.0.1:{self.port}"
+        return [installed("ntfy/bin/ntfy"), "serve", "-c", "ntfy.yml", "--listen-http", address]
+
+    def messages(self):
+        address = f"http://127.0.0.1:{self.port}/{self.TOPIC}/json?poll=1"
+        with urllib.request.urlopen(address, timeout=10) as answer:
+            return [json.loads(line) for line in answer]
+
+    def wait(self, words, seconds=40):
+        """Return the first message with these words."""
+        return until(lambda: [x for x in self.messages() if words in x["message"]], seconds, 0.1)[0]
 
 
 class HomeAssistant:

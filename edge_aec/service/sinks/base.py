@@ -4,8 +4,7 @@ import threading
 from collections.abc import Callable
 
 from edge_aec.events import Event
-from edge_aec.service.faults import FaultLog as FaultLog
-from edge_aec.service.faults import crashed
+from edge_aec.service.faults import FaultLog, crashed
 from edge_aec.service.retry import RetryPolicy
 from edge_aec.service.sinks.event_queue import EventQueue
 from edge_aec.service.wall_clock import WallClock
@@ -42,6 +41,9 @@ class Sink:
         """Take events on a source's thread, without blocking."""
         self.queue.add(events)
         self.queue.wake()
+
+    def tick(self) -> None:
+        """Do what depends on time alone. The daemon calls this every few seconds."""
 
     def redate(self) -> None:
         """Note that the clock's correction has changed."""

@@ -60,6 +60,10 @@ class DeliverySink(Sink):
         """Return once the recipient has a line, or raise `UnreachableError` or `RefusedError`."""
         raise NotImplementedError
 
+    def is_outdated(self, event: Event) -> bool:
+        """Tell whether a line that has waited need not be sent any more."""
+        return False
+
     def on_delivered(self, event: Event) -> None:
         self.outbox.settle(self.recipient, event)
 
@@ -79,7 +83,7 @@ class DeliverySink(Sink):
         if not self.seconds_to_offer():
             self.offer_again()
         for _ in range(len(self.queue)):
-            if event := self.queue.take():
+            if (event := self.queue.take()) and not self.is_outdated(event):
                 self._sending = [event]
                 try:
                     self._attempt(event)
@@ -173,7 +177,7 @@ class RequestSink(DeliverySink):
         try:
             error = outcome.get(timeout=timeout)
         except queue.Empty:
-            raise UnreachableError(f"{self.name}: timed out; events wait for it") from None
+            raise UnreachableError(f"{self.name}: timed out; it is tried again") from None
         if error:
             raise error
         self._timeouts = TIMEOUT.pauses()
