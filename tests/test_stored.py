@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+import time
 from pathlib import Path
 
 import msgspec
@@ -10,9 +11,14 @@ import msgspec
 from edge_aec import Model
 from edge_aec.config import read_config
 from edge_aec.fewshot.format import attach, detach
+from edge_aec.service import state_file
+from edge_aec.service.microphone_names import MicrophonesFile
 from edge_aec.service.open_events import OpenEventStore
 from edge_aec.service.outbox import Outbox
-from edge_aec.service.overrides import Override, Overrides, OverrideStore
+from edge_aec.service.overrides import Override, Overrides, OverridesFile, OverrideStore
+from edge_aec.service.sinks.web.notices import NoticesFile
+from edge_aec.service.source_settings import SourceSettings
+from edge_aec.service.sources import selection_of
 from tests.helpers import ROOT
 
 STORED = ROOT / "tests/stored"
@@ -57,6 +63,27 @@ def test_controls_of_format_1(tmp_path):
         thresholds={"bark": Override(0.7, None)},
         muted=frozenset({"telephone"}),
     )
+
+
+def test_a_muted_alarm_of_format_1_becomes_a_snooze(model, tmp_path):
+    path = Path(shutil.copy(STORED / "controls-1-muted-alarm.json", tmp_path))
+    current = SourceSettings("main", model, selection_of(), OverrideStore(path)).current()
+    node = model.tree.index("smoke_alarm")
+    assert current.rules.by_node[node].threshold == model.spec.rules[node].threshold
+    stored = OverrideStore(path).of("main")
+    assert (stored.muted, stored.thresholds) == ({"knock"}, {"smoke_alarm": Override(0.99, None)})
+    assert 0 < stored.snoozed["alarm"] - time.time() <= 15 * 60
+
+
+def test_snoozes_notices_and_microphones_of_format_1():
+    for name, schema in {
+        "controls-1-snooze": OverridesFile,
+        "notices-1": NoticesFile,
+        "microphones-1": MicrophonesFile,
+    }.items():
+        path = STORED / f"{name}.json"
+        opened = msgspec.json.encode(state_file.read(path, schema))
+        assert_holds(json.loads(opened), json.loads(path.read_text()))
 
 
 def test_an_outbox_of_format_1(tmp_path):

@@ -49,13 +49,13 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         "--labels",
         type=labels,
         metavar="A,B",
-        help="report these sounds, or `all`, instead of the defaults",
+        help="report only these sounds; `default` adds the usual ones, and `all` every one",
     )
     parser.add_argument(
         "--sensitivity",
         type=float,
         metavar="S",
-        help="between 0 and 1; higher finds more and errs more (default: 0.5)",
+        help="between 0 and 1; higher finds more and errs more; lower spares alarms (default: 0.5)",
     )
     parser.add_argument(
         "--threshold",

@@ -12,7 +12,7 @@ from edge_aec.fewshot.format import BackgroundStats, CustomClass, CustomClasses,
 from edge_aec.fewshot.prototypes import PrototypeFitter
 from edge_aec.model.model import MAX_BYTES, Model
 from edge_aec.ontology import slug
-from edge_aec.streaming.selection import ALL
+from edge_aec.streaming.selection import ALL, DEFAULT
 
 FEWEST_EXAMPLES = 3
 MOST_EXAMPLES = 50
@@ -27,6 +27,11 @@ def sounds_of(model: Model) -> dict[str, CustomClass]:
     return {sound.label: sound for sound in model.custom_scorer.classes.sounds}
 
 
+def covers_life_safety(model: Model, label: str) -> bool:
+    """Tell whether a sound is a smoke, fire or carbon monoxide alarm, or an ancestor of one."""
+    return any(label in model.tree.paths.get(alarm, ()) for alarm in LIFE_SAFETY)
+
+
 def describe_sound(model: Model, name: str, parent: str | None, has_examples: bool) -> CustomClass:
     """Return the sound that a name means, without new examples. Raise if it cannot be taught."""
     name = name.strip()
@@ -37,6 +42,8 @@ def describe_sound(model: Model, name: str, parent: str | None, has_examples: bo
     sound = sounds_of(model).get(label) or CustomClass(
         label, tree.name(label) if label in tree.paths else name
     )
+    if label == DEFAULT and not sound.examples:
+        raise ConfigError(f"{label} names the usual choice of sounds; give yours another name")
     if label == ALL or (label in tree.paths and not sound.examples and (has_examples or parent)):
         raise ConfigError(f"{label} is built in; give yours another name, with the parent {label}")
     if not has_examples and label not in tree.paths:
@@ -44,7 +51,7 @@ def describe_sound(model: Model, name: str, parent: str | None, has_examples: bo
         raise ConfigError(
             f"no sound is called {label!r} yet{hint}; give {FEWEST_EXAMPLES} to 5 examples"
         )
-    if not has_examples and any(label in tree.paths.get(alarm, ()) for alarm in LIFE_SAFETY):
+    if not has_examples and covers_life_safety(model, label):
         fix = "raise its threshold if you must"
         raise ConfigError(
             f"{label} takes no counter-examples: one could silence a real alarm; {fix}"
@@ -65,13 +72,16 @@ def teach(
     counter_examples: Sequence[Example] = (),
     parent: str | None = None,
     recorded: Floats | None = None,
+    removed: Sequence[Example] = (),
 ) -> Model:
-    """Return the model with a sound added. One that was taught before keeps its examples."""
+    """Return the model with a sound added. It keeps earlier examples, other than the `removed`."""
     sound = describe_sound(model, name, parent, bool(examples))
     sound = replace(
         sound,
-        examples=_distinct(*sound.examples, *examples),
-        counter_examples=_distinct(*sound.counter_examples, *counter_examples),
+        examples=_distinct(*(x for x in sound.examples if x not in removed), *examples),
+        counter_examples=_distinct(
+            *(x for x in sound.counter_examples if x not in removed), *counter_examples
+        ),
     )
     if not (sound.examples or sound.counter_examples):
         raise ConfigError(f"{sound.label} is built in; give what was mistaken for it with --not")
@@ -82,6 +92,16 @@ def teach(
     background = background_for(model, recorded)
     fitted = PrototypeFitter(model, background).fit(sound, recorded)
     return _with_sounds(model, background, sounds_of(model) | {sound.label: fitted})
+
+
+def unmark(model: Model, label: str, counter_example: Example) -> Model:
+    """Return the model without one counter-example."""
+    sound = sounds_of(model).get(label)
+    if sound is None or counter_example not in sound.counter_examples:
+        return model
+    if not sound.examples and len(sound.counter_examples) == 1:
+        return forget(model, label)
+    return teach(model, label, (), removed=[counter_example])
 
 
 def forget(model: Model, name: str) -> Model:

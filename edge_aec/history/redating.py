@@ -50,7 +50,7 @@ class RunWriter:
             keys = {(*sound, x + old, shift) for sound, own in self._onsets.items() for x in own}
             spans = [(source, began + old, shift) for source, began in self._beginnings]
             with connection:  # the foremost first, so that no row lands on one that has yet to move
-                for table in ("events", "clips"):
+                for table in ("events", "clips", "mistakes"):
                     connection.executemany(
                         f"UPDATE OR IGNORE {table} SET onset = onset + ?4 "
                         f"WHERE sound = {_SOUND} AND onset = ?3",

@@ -42,6 +42,7 @@ def as_csv(report: Report, _zone: str) -> Iterator[str]:
             "hour": hours,
             "episode": section.episodes,
             "gap": section.gaps,
+            "wrong": section.wrong,
         }
         for kind, counted in kinds.items():
             columns = (

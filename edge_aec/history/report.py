@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.errors import ConfigError, suggest
+from edge_aec.history import mistakes
 from edge_aec.history.clock import DAY, Clock, Times
 
 _SHORTEST_GAP = 1000
@@ -43,6 +44,7 @@ class LabelReport(NamedTuple):
     days: Counts
     episodes: Counts
     gaps: Counts
+    wrong: Counts  # a row for each event that was marked wrong; no other count includes them
 
 
 class Report(NamedTuple):
@@ -101,21 +103,29 @@ def read_report(
     first, last = _period(connection, *period)
     clock = Clock(zone, first, last)
     sections = []
+    marks = mistakes.read(connection)
     edges = clock.hours(first, last)
     dates = clock.local(edges[:-1]) // DAY
     days = np.flatnonzero(np.diff(dates, prepend=dates[0] - 1))
     for place in [source] if source else sources:
-        own = {x[2]: x for x in sounds if x[1] == place and (not labels or x[2] in labels)}
+        marked = {(key.label, key.onset) for key in marks if key.source == place}
+        own = {x[2]: x for x in sounds if x[1] == place}
+        if labels and not marked:  # a mark reaches parents and children, so it needs them all
+            own = {label: x for label, x in own.items() if label in labels}
         events = {label: _events(connection, x[0], first, last) for label, x in own.items()}
+        is_wrong = mistakes.spread(events, {label: x[3] for label, x in own.items()}, marked)
         for label in labels or _worth_showing(own, events) or [None]:
             times = [x[:2] for x in spans[place] if label is None or label in listened[x[2]]]
             starts, ends = np.array(times, np.int64).reshape(-1, 2).T
             listening = _Coverage(starts, ends, _SHORTEST_GAP)
             found = events.get(label or "", np.zeros((2, 0), np.int64))
-            hours, episodes, gaps = _count(found, listening, edges, 1000 * pause)
+            left_out = is_wrong.get(label or "", np.zeros(0, bool))
+            hours, episodes, gaps = _count(found[:, ~left_out], listening, edges, 1000 * pause)
+            starts, ends = found[:, left_out]
+            wrong = Counts(starts, ends, *np.zeros((4, len(starts)), np.int64))
             name = own[label][4] if label in own else label or "Nothing was heard"
             sections.append(
-                LabelReport(place, label, name, hours, hours.merged(days), episodes, gaps)
+                LabelReport(place, label, name, hours, hours.merged(days), episodes, gaps, wrong)
             )
     return Report(first, last, pause, clock, sections)
 

@@ -34,10 +34,18 @@ def summary(report: Report, section: LabelReport) -> str:
     days = section.days
     heard, listened = lengths(np.array([days.heard.sum(), days.listened.sum()]))
     share = np.floor(1000 * days.listened.sum() / (report.last - report.first)) / 10
-    return (
-        f"{days.events.sum():,} events in {days.episodes.sum():,} episodes, heard for {heard}. "
+    events = _counted(days.events.sum(), "event")
+    text = (
+        f"{events} in {_counted(days.episodes.sum(), 'episode')}, heard for {heard}. "
         f"It was listened for during {listened}, which is {share:g}% of the period."
     )
+    if wrong := len(section.wrong.start):
+        text += f" This leaves out {_counted(wrong, 'event')} marked as wrong."
+    return text
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def tables(clock: Clock, section: LabelReport) -> Iterator[ReportTable]:
@@ -53,7 +61,10 @@ def tables(clock: Clock, section: LabelReport) -> Iterator[ReportTable]:
     shown = np.isin(range(24), of_day)
     rows = [row for row, within in zip(_rows(names, *sums), shown, strict=True) if within]
     yield ReportTable("By hour of the day", ("Hour", *header), rows)
-    for title, whole in ("Episodes", section.episodes), ("Not listening", section.gaps):
+    lists = {"Episodes": section.episodes, "Not listening": section.gaps}
+    if len(section.wrong.start):
+        lists["Marked as wrong, and left out"] = section.wrong
+    for title, whole in lists.items():
         part = whole.where(np.arange(len(whole.start)) < MOST_ROWS)
         cells = {"From": moments(clock, part.start), "To": moments(clock, part.end)}
         cells["Length"] = lengths(part.end - part.start)
@@ -63,7 +74,7 @@ def tables(clock: Clock, section: LabelReport) -> Iterator[ReportTable]:
                 "Heard for": lengths(part.heard),
             }
         more = len(whole.start) - len(part.start)
-        note = f"{more:,} more are left out: choose a shorter period, or CSV." if more else ""
+        note = f"This leaves out {more:,} more: choose a shorter period, or CSV." if more else ""
         rows = list(zip(*cells.values(), strict=True))
         yield ReportTable(title, list(cells), rows, note if rows else "None.")
 

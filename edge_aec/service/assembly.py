@@ -24,6 +24,7 @@ from edge_aec.service.faults import Faults
 from edge_aec.service.open_events import OpenEventStore
 from edge_aec.service.outbox import Outbox
 from edge_aec.service.overrides import OverrideStore
+from edge_aec.service.proofs import ProofStore
 from edge_aec.service.sinks.alerts.sounds import with_rule_sounds
 from edge_aec.service.sinks.base import Sink
 from edge_aec.service.sinks.delivery import DeliverySink
@@ -105,6 +106,7 @@ def build_daemon(
             clock.leave_alone([*outbox.restored, *open_events.orphans])
             for sink in remote:
                 sink.restore(outbox, open_events.orphans)
+        proofs = ProofStore(folder / "proofs.json" if config.is_service else None, faults)
         history = None
         if config.history:
             path = state.history_file(config)
@@ -120,7 +122,9 @@ def build_daemon(
 
             timeline = Timeline(workers, history, clock)
             taught = state.taught_file(config)
-            sinks.append(WebApp(config.web, workers, [*sinks], faults, timeline, taught))
+            sinks.append(
+                WebApp(config.web, workers, [*sinks], faults, timeline, taught, folder, proofs)
+            )
         if config.web or (history and history.clips):
             for worker in workers:
                 worker.keep_audio()

@@ -7,11 +7,12 @@ differ only in their query would share that name, so the first one to run claims
 from contextlib import suppress
 from pathlib import Path
 
+from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.network import NetworkStream
 from edge_aec.audio.source import Source
 from edge_aec.config import Config
 from edge_aec.ontology import slug
-from edge_aec.service import state
+from edge_aec.service import microphone_names, state
 
 
 def name_of(config: Config, only: Source | None) -> str:
@@ -22,11 +23,17 @@ def name_of(config: Config, only: Source | None) -> str:
             owner = _claim_file(config, only).read_text() or owner
         if owner == only.name:
             return state.daemon_name(config, only.url.stored_name)
+    if isinstance(only, Microphone):
+        root = state.state_folder(config.state_folder)
+        return state.daemon_name(config, microphone_names.first_spelling(root, only))
     return state.daemon_name(config, only.name if only else "")
 
 
 def claim(config: Config, only: Source | None) -> None:
-    """Keep a camera's daemon name for it, unless another camera has it."""
+    """Learn a microphone's daemon name, or keep a camera's for it unless another has it."""
+    if isinstance(only, Microphone) and config.is_service and not config.name:
+        root = state.state_folder(config.state_folder)
+        microphone_names.learn(root, only, lambda x: root / slug(state.daemon_name(config, x)))
     if isinstance(only, NetworkStream) and config.is_service and not config.name:
         path = _claim_file(config, only)
         with suppress(OSError):  # a folder that cannot be written is reported with its lock

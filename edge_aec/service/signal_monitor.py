@@ -12,15 +12,18 @@ from edge_aec.audio.source import STALL_SECONDS, Block
 from edge_aec.features import Floats
 
 FLOOR_DB = -120.0
+FAINT_DB = -92.0  # under one step of 16-bit audio, and under the hiss of a working microphone
+_FAINT_POWER = 10 ** (FAINT_DB / 10)
 LEVEL_BLOCKS = 64  # about ten seconds
 STRIDE = 7  # some of the samples will do
 
 
 class SignalMonitor:
-    """Measures the level, and for how long the audio has been silent or has repeated itself."""
+    """Measures the level, and for how long the audio has been silent, faint or repeating."""
 
     def __init__(self) -> None:
         self.silent_seconds = 0.0
+        self.faint_seconds = 0.0
         self.repeating_seconds = 0.0
         self._powers = deque([0.0], maxlen=LEVEL_BLOCKS)
         self._recent: deque[int] = deque(maxlen=8)  # fingerprints of blocks
@@ -35,6 +38,7 @@ class SignalMonitor:
         is_flat = not np.count_nonzero(centred)
         is_repeat = fingerprint in self._recent and not is_flat
         self.silent_seconds = self.silent_seconds + seconds if is_flat else 0.0
+        self.faint_seconds = self.faint_seconds + seconds if power < _FAINT_POWER else 0.0
         self.repeating_seconds = self.repeating_seconds + seconds if is_repeat else 0.0
         self._recent.append(fingerprint)
 

@@ -18,6 +18,7 @@ from edge_aec.service.signal_monitor import LEVEL_BLOCKS, STRIDE, SignalMonitor
 from edge_aec.service.source_settings import SourceSettings
 from edge_aec.service.source_status import SourceState, SourceStatus
 from edge_aec.streaming.detector import ScoreCallback
+from edge_aec.streaming.selection import missing_alarms_notice
 from edge_aec.streaming.session import Session
 
 REOPEN = RetryPolicy(first_pause=1, longest_pause=10)  # for microphones and cameras
@@ -59,6 +60,8 @@ class SourceWorker:
         self._fault_log = FaultLog()
         self._retry = retry
         self._silence_seconds = silence_seconds
+        if self.live and (notice := missing_alarms_notice(self.model, self.applied.labels)):
+            log.warning("%s: %s", printable(name), notice)
 
     @property
     def seconds(self) -> float:
@@ -145,8 +148,10 @@ class SourceWorker:
             if self._retry:
                 raise AudioError(problem)
             return problem
-        if not 0 < self._silence_seconds <= monitor.silent_seconds:
+        if not 0 < self._silence_seconds <= monitor.faint_seconds:
             return None
+        if monitor.silent_seconds < self._silence_seconds:
+            return "it gives only a faint hiss; check that it is plugged in and turned up"
         problem = "it gives only silence; check that it is not muted"
         if self._retry and silent_before < _REOPEN_SILENT_SECONDS <= monitor.silent_seconds:
             raise AudioError(problem)  # once: a noise gate gives silence all night

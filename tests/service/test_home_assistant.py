@@ -13,6 +13,7 @@ from tests.rig.servers import HomeAssistant
 
 BARK = "binary_sensor.hall_bark"
 PROBLEM = "binary_sensor.hall_microphone_problem"
+SNOOZE = "sensor.hall_alarms_snoozed_until"
 FAULT = "binary_sensor.hall_daemon_problem"
 
 
@@ -58,6 +59,11 @@ def test_a_day_in_the_hall(home, broker, barks, scene, alarm, tmp_path, state):
             home.call("switch", "turn_on", entity_id="switch.hall_mute_speech")
             home.call("number", "set_value", entity_id="number.hall_sensitivity", value=0.6)
             home.wait("number.hall_sensitivity", "0.6")
+            home.call("switch", "turn_on", entity_id="switch.hall_snooze_alarm")
+            home.wait(FAULT, "on")
+            until(lambda: home.changes(SNOOZE)[-1]["state"].startswith("20"))
+            home.call("switch", "turn_off", entity_id="switch.hall_snooze_alarm")
+            home.wait(SNOOZE, "unknown")
 
             # An alarm that sounds while Home Assistant is down still flashes the lights,
             # although the daemon is killed before it is back.

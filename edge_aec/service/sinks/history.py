@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Self
 from edge_aec.audio import wav
 from edge_aec.config import HistoryConfig
 from edge_aec.errors import ConfigError
-from edge_aec.history import database, records, retention, sharing
+from edge_aec.history import database, mistakes, records, retention, sharing
 from edge_aec.history.redating import RunWriter
 from edge_aec.history.renaming import rename_source
 from edge_aec.service import audio_history
@@ -28,6 +29,7 @@ from edge_aec.service.source_status import SourceView
 BUSY_SECONDS = 10.0
 IDLE_SECONDS = 60.0
 _PRUNE_SECONDS = 600
+_MARK_SECONDS = 5  # how long the page waits for a mark to be written
 _MOST_CLIPS = 20  # that wait in memory while the disk is full
 
 
@@ -61,6 +63,8 @@ class HistorySink(Sink):
         self._waiting: dict[records.Key, records.Entry] = {}
         self._clips: dict[records.Key, bytes] = {}
         self._uncut: dict[records.Key, PairedEvent] = {}
+        self._marks: dict[records.Key, bool] = {}
+        self._marks_changed = threading.Condition()
         self._committed = -math.inf
         self._pruned = -math.inf
 
@@ -70,6 +74,14 @@ class HistorySink(Sink):
         with sharing.claim(self.path, self._daemon, [*self.names]) as names:
             self.names.update(names)
             yield self
+
+    def mark(self, key: records.Key, is_wrong: bool) -> bool:
+        """Mark an event as wrong, or take that back. Tell whether it is written yet."""
+        key = key._replace(source=self.names[key.source])
+        with self._marks_changed:
+            self._marks[key] = is_wrong
+            self.queue.wake()
+            return self._marks_changed.wait_for(lambda: key not in self._marks, _MARK_SECONDS)
 
     def run(self) -> None:
         self._commit()  # so that a fault of the file shows at once
@@ -83,7 +95,7 @@ class HistorySink(Sink):
             urgent = closing or any(event.is_a(ALARM) for event in events)
             is_misdated = self._writer.correction != self.clock.correction
             is_busy = self._waiting or self._clips or is_misdated or self.fault_log.fault
-            urgent = urgent or (is_misdated and not self.fault_log.fault)
+            urgent = urgent or ((is_misdated or bool(self._marks)) and not self.fault_log.fault)
             if urgent or since >= (BUSY_SECONDS if is_busy else IDLE_SECONDS):
                 self._commit()
         self._file.close()
@@ -134,6 +146,10 @@ class HistorySink(Sink):
             tracker.forget(len(own), bool(lost))
         self._waiting = {}
         self._lost_since = None
+        with self._marks_changed:
+            mistakes.write(connection, self._marks)
+            self._marks.clear()
+            self._marks_changed.notify_all()
         # Apart, so that clips which no longer fit on the disk do not take the events with them.
         self._writer.write(connection, (), (), self._clips.items())
         if self._clips or self._committed >= self._pruned + _PRUNE_SECONDS:

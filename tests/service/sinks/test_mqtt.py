@@ -174,6 +174,29 @@ def test_controls_act_at_once_and_outlast_a_restart(broker, scene):
         seen.wait(f"{MAIN}/sensitivity", "0.4")
 
 
+def test_the_switch_of_an_alarm_is_a_snooze_that_goes_off_by_itself(broker, state):
+    (controls := state / "hall/controls.json").parent.mkdir(parents=True)
+    seen = Subscriber(broker.start())
+    with hall(broker) as daemon:
+        seen.wait(f"{MAIN}/snoozed_until", "None")
+        seen.client.publish(f"{MAIN}/mute/alarm/set", "ON")
+        seen.wait(f"{MAIN}/mute/smoke_alarm", "ON")
+        seen.wait(f"{MAIN}/fault", "ON")
+        end = datetime.fromisoformat(seen.latest[f"{MAIN}/snoozed_until"])
+        assert 0 < end.timestamp() - time.time() <= 15 * 60
+        parts = seen.json(DEVICE.format("main"))[-1]["components"]
+        assert (parts["mute_alarm"]["name"], parts["mute_bark"]["name"]) == (
+            "Snooze Alarm",
+            "Mute Bark",
+        )
+        daemon.stop()
+    controls.write_text(json.dumps({"sources": {"main": {"snoozed": {"alarm": time.time() + 4}}}}))
+    with hall(broker):
+        seen.wait(f"{MAIN}/mute/smoke_alarm", "OFF")
+        seen.wait(f"{MAIN}/snoozed_until", "None")
+        seen.wait(f"{MAIN}/fault", "OFF")
+
+
 def test_a_source_that_is_no_longer_configured_is_removed(broker, tmp_path):
     seen = Subscriber(broker.start())
     config = tmp_path / "c.toml"

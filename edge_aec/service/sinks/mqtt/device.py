@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime
 
 from edge_aec.errors import ConfigError
 from edge_aec.events import Event
@@ -50,13 +51,17 @@ class MqttDevice:
     def setting_states(self) -> dict[str, str]:
         """Return the state of each control and each quiet sound, by topic.
 
-        By topic. All are retained, and a sound's is always OFF: only a live message says ON.
+        All are retained, and a sound's is always OFF: only a live message says ON.
         """
         now = self.source.settings.current()
-        states = {f"mute/{x}": on_off(x in now.overrides.muted) for x in now.labels}
+        states = {f"mute/{x}": on_off(now.muted_by(x)) for x in now.labels}
         states |= {f"sound/{x}": "OFF" for x in now.labels if x not in self.sounding}
         states["sensitivity"] = str(min(0.99, max(0.01, now.sensitivity)))
         states["alarms_only"] = on_off(now.overrides.alarms_only)
+        end = max(now.overrides.snoozed.values(), default=None)
+        states["snoozed_until"] = (
+            datetime.fromtimestamp(end, UTC).isoformat("T", "seconds") if end else "None"
+        )
         return {self.topic(path): state for path, state in states.items()}
 
     def health(self, faults: dict[str, str]) -> dict[str, str]:
@@ -83,8 +88,10 @@ class MqttDevice:
                     settings.set_sensitivity(float(text))
                 except ValueError:
                     raise ConfigError("not a number; send one between 0 and 1") from None
+            case ["mute", label] if switch:
+                settings.mute(label)
             case ["mute", label] if switch is not None:
-                settings.set_muted(label, switch)
+                settings.unmute(label)
             case ["alarms_only"] if switch is not None:
                 settings.set_alarms_only(switch)
             case _:

@@ -6,6 +6,7 @@ from typing import Any
 from edge_aec import __version__
 from edge_aec.config import MqttConfig
 from edge_aec.ontology import Tree
+from edge_aec.service.overrides import is_alarm
 
 OFF_DELAY_SECONDS = 30  # Home Assistant clears a sensor that is not renewed for this long
 Payload = dict[str, Any]
@@ -50,13 +51,21 @@ def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[st
             json_attributes_topic=topics.of(key, path, "cause"),
         )
 
+    def mute(label: str) -> tuple[str, Payload]:
+        verb, icon = ("Snooze", "alarm-snooze") if is_alarm(tree, label) else ("Mute", "volume-off")
+        return control("switch", f"mute/{label}", f"{verb} {tree.name(label)}", icon=f"mdi:{icon}")
+
     names = {label: tree.name(label) for label in labels}
     sound = {"device_class": "sound", "off_delay": OFF_DELAY_SECONDS}
     parts = [
         *(part("binary_sensor", f"sound/{x}", name, **sound) for x, name in names.items()),
-        *(
-            control("switch", f"mute/{x}", f"Mute {name}", icon="mdi:volume-off")
-            for x, name in names.items()
+        *map(mute, labels),
+        part(
+            "sensor",
+            "snoozed_until",
+            "Alarms snoozed until",
+            device_class="timestamp",
+            availability=[running],
         ),
         part("event", "heard", "Sound", event_types=list(labels), icon="mdi:ear-hearing"),
         # Not a `sound_pressure`: a microphone's level is not calibrated.

@@ -4,37 +4,54 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
+from edge_aec.audio import wav
 from edge_aec.config import WebConfig
 from edge_aec.errors import ConfigError
-from edge_aec.fewshot.examples import cut_example
-from edge_aec.fewshot.format import Example
+from edge_aec.events import Event
+from edge_aec.features import Floats
+from edge_aec.fewshot.examples import samples_of
 from edge_aec.history.records import Key
 from edge_aec.ontology import ASSETS
 from edge_aec.service.daemon import HUNG_SECONDS
 from edge_aec.service.faults import Faults
+from edge_aec.service.proofs import ProofStore
 from edge_aec.service.sinks.base import Sink
-from edge_aec.service.sinks.web import metrics
+from edge_aec.service.sinks.web import controls, metrics, notices
 from edge_aec.service.sinks.web.access import AccessPolicy
 from edge_aec.service.sinks.web.enrolment import EnrolmentHandler
 from edge_aec.service.sinks.web.live_view import LiveView
-from edge_aec.service.sinks.web.server import Reply, Route, Server, as_json
+from edge_aec.service.sinks.web.server import Reply, Route, Server, as_json, sentence
+from edge_aec.service.sinks.web.summary import proofs_of, summary
 from edge_aec.service.sinks.web.timeline import Timeline
+from edge_aec.service.source_settings import SNOOZE, SNOOZE_MINUTES
 from edge_aec.service.source_status import SourceControl, SourceView
 
 JUST_HEARD_SECONDS = 8
 _BIND_SECONDS = 2  # between attempts to get the address
-_FILES = {
-    "": ("index.html", "text/html"),
-    "page.js": ("page.js", "text/javascript"),
-    "page.css": ("page.css", "text/css"),
-    "icon.svg": ("icon.svg", "image/svg+xml"),
+_KINDS = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
 }
+_ACTIONS = (
+    "threshold",
+    "mute",
+    "all-sounds",
+    "dismiss",
+    "teach",
+    "remove",
+    "wrong",
+    "undo",
+    "forget",
+)
 log = logging.getLogger(__name__)
 
 
@@ -48,6 +65,10 @@ class _Request(msgspec.Struct, frozen=True):
     parent: str | None = None
     threshold: float | None = None
     muted: bool = False
+    minutes: float = SNOOZE_MINUTES
+    take: str = ""
+    ids: list[int] = []  # of notices
+    brief: bool = False  # only what the bedside mode shows
 
 
 class WebApp(Sink):
@@ -59,6 +80,8 @@ class WebApp(Sink):
         faults: Faults,
         timeline: Timeline,
         taught: Path,
+        folder: Path,
+        proofs: ProofStore,
     ) -> None:
         super().__init__("web")
         self._sources = sources
@@ -68,30 +91,41 @@ class WebApp(Sink):
         self._server: Server | None = None
         self._is_loaded = False
         self._timeline = timeline
-        self._live = {x.name: LiveView(x) for x in sources}
+        self._live = {x.name: LiveView(x, timeline.clock) for x in sources}
+        self._proofs = proofs
+        self._notices = notices.Notices(folder / notices.NAME, sources, faults, timeline.clock)
         self._enrolment = EnrolmentHandler(taught, [x.settings for x in sources])
-        routes: dict[str, Route] = {
-            f"GET /{path}": partial(_file, *file) for path, file in _FILES.items()
-        }
+        files = {path.name: path for path in (ASSETS / "web").iterdir() if path.suffix in _KINDS}
+        files[""] = files.pop("index.html")
+        routes: dict[str, Route] = {f"GET /{name}": partial(_file, x) for name, x in files.items()}
         routes |= {"GET /healthz": partial(self._health, "healthy")}
         routes |= {"GET /livez": partial(self._health, "listening"), "GET /metrics": self._metrics}
         routes |= {"GET /api/live": self._view, "GET /api/clip": self._clip}
-        for name in ("threshold", "mute", "teach", "wrong", "forget"):
+        for name in _ACTIONS:
             routes[f"POST /api/{name}"] = partial(self._act, name)
         self._routes = routes
         if not config.token_file:  # a file that cannot be read is a fault, and may be mended
             AccessPolicy(config)  # raises for a mistake in the configuration
 
+    def accept(self, events: list[Event]) -> None:
+        if events:  # all of one source, on its own thread
+            self._live[events[0].source].near_misses.note_events(events)
+        super().accept(events)
+
     def run(self) -> None:
         if not self._is_loaded:
             self._is_loaded = True
             self._timeline.load()
+            self._notices.start()
         while not self.closing.is_set() or self.queue:
             self._server = self._server or self._serve()
             self.queue.wait(None if self._server else _BIND_SECONDS)
-            self._timeline.add(self.queue.take_all())
+            events = self.queue.take_all()
+            self._timeline.add(events)
+            self._notices.update(events)
             if self._server:
                 self.fault_log.recover("the page works again")
+        self._notices.stop()
 
     def _serve(self) -> Server | None:
         """Start the server, if its address can be had."""
@@ -113,47 +147,75 @@ class WebApp(Sink):
         return request, self._live[request.source].source if request.source else self._sources[0]
 
     def _view(self, given: dict[str, Any]) -> Reply:
+        if given.get("source") not in self._live:  # as after a restart with other sources
+            given = given | {"source": None, "after": 0}
         request, source = self._read(given)
         sounding = {x.name: self._timeline.sounding(x.name) for x in self._sources}
-        view = self._live[source.name].view(request.after, request.label, sounding[source.name])
-        sources = [_summary(x, sounding[x.name]) for x in self._sources]
-        events = self._timeline.view(source.name)
-        view |= {"source": source.name, "sources": sources, "events": events}
-        return as_json(view | {"faults": [*self._faults.current().values()]})
+        faults = [sentence(x) for part, x in self._faults.current().items() if part != SNOOZE]
+        view: dict[str, object] = {
+            "now": self.clock.now(),
+            "source": source.name,
+            "sources": [summary(x, sounding[x.name]) for x in self._sources],
+            "notices": self._notices.current,
+            "faults": faults,
+        }
+        if not request.brief:
+            view |= self._live[source.name].view(
+                request.after, request.label, sounding[source.name]
+            )
+            view |= {"events": self._timeline.view(source.name), "taught": self._enrolment.view()}
+            view["proofs"] = proofs_of(self._proofs, self._others)
+        return as_json(view)
 
     def _clip(self, given: dict[str, Any]) -> Reply:
         request, source = self._read(given)
+        if request.take:
+            samples = samples_of(self._enrolment.find(request.label, request.take))
+            return Reply(wav.encode(samples), "audio/wav")
         return Reply(self._timeline.clip(_key(request, source)), "audio/wav")
 
     def _act(self, action: str, given: dict[str, Any]) -> Reply:
         request, source = self._read(given)
-        message = "Saved."
+        settings = source.settings
+        message = ""
         match action:
             case "threshold":
-                source.settings.set_threshold(request.label, request.threshold)
+                message = controls.set_threshold(settings, request.label, request.threshold)
+            case "mute" if request.muted:
+                message = controls.mute(settings, request.label, request.minutes)
             case "mute":
-                source.settings.set_muted(request.label, request.muted)
+                message = controls.unmute(settings, request.label)
+            case "all-sounds":
+                message = controls.end_alarms_only(settings)
+            case "dismiss":
+                self._notices.dismiss(request.ids)
             case "teach":
-                message = self._enrolment.teach(
-                    request.name, request.parent or None, self._example(request, source)
-                )
+                samples = self._heard(request, source)
+                message = self._enrolment.teach(request.name, request.parent or None, samples)
+            case "remove":
+                message = self._enrolment.remove(request.label, request.take)
             case "wrong":
-                message = self._enrolment.mark_wrong(request.label, self._example(request, source))
+                message = self._mark_wrong(_key(request, source), source)
+            case "undo":
+                key = _key(request, source)
+                parts = self._enrolment.unmark(key), self._timeline.mark(key, False)
+                message = " ".join(filter(None, ("The mark is undone.", *parts)))
             case "forget":
                 message = self._enrolment.forget(request.label)
         return as_json({"message": message})
 
-    def _example(self, request: _Request, source: SourceControl) -> Example:
+    def _heard(self, request: _Request, source: SourceControl) -> Floats:
         if request.until is not None and source.audio_history:
-            began = time.time()
-            samples = source.audio_history.cut(request.until - JUST_HEARD_SECONDS, request.until)
-        else:
-            key = _key(request, source)
+            return source.audio_history.cut(request.until - JUST_HEARD_SECONDS, request.until)
+        return self._timeline.audio(_key(request, source))
+
+    def _mark_wrong(self, key: Key, source: SourceControl) -> str:
+        samples = None
+        with suppress(ConfigError):
             samples = self._timeline.audio(key)
-            began = key.onset / 1000
-        return cut_example(
-            time.strftime("the sound of %Y-%m-%d %H:%M:%S", time.localtime(began)), samples
-        )
+        in_history = self._timeline.mark(key, True)
+        learnt = self._enrolment.mark_wrong(key, samples, source.settings)
+        return " ".join(filter(None, ("Marked as wrong.", in_history, learnt)))
 
     def _health(self, wanted: str, _given: dict[str, Any]) -> Reply:
         problems = {source.name: _problem(source) for source in self._sources}
@@ -167,20 +229,6 @@ class WebApp(Sink):
     def _metrics(self, _given: dict[str, Any]) -> Reply:
         text = metrics.metrics(self._sources, self._others, dict(self._timeline.counts))
         return Reply(text.encode(), metrics.KIND)
-
-
-def _summary(source: SourceView, sounding: set[str]) -> dict[str, object]:
-    """Describe one source for the page's banner."""
-    tree = source.model.tree
-    status = source.status
-    deepest = tree.deepest(dict.fromkeys(sounding & tree.paths.keys(), 1))
-    return {
-        "name": source.name,
-        "heard": list(map(tree.name, deepest)),
-        "alarm": "alarm" in sounding,
-        "hearing": status.receiving,
-        "problem": status.problem,
-    }
 
 
 def _problem(source: SourceView) -> str | None:
@@ -198,5 +246,5 @@ def _key(request: _Request, source: SourceControl) -> Key:
     return Key(source.name, request.label, request.onset)
 
 
-def _file(name: str, kind: str, _given: dict[str, Any]) -> Reply:
-    return Reply((ASSETS / "web" / name).read_bytes(), f"{kind}; charset=utf-8")
+def _file(path: Path, _given: dict[str, Any]) -> Reply:
+    return Reply(path.read_bytes(), f"{_KINDS[path.suffix]}; charset=utf-8")

@@ -1,17 +1,20 @@
 """What one source hears now, and why each sound did or did not fire."""
 
 from collections import deque
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from edge_aec.decoding.decoder import Decoder
-from edge_aec.decoding.rules import CompiledRule, Role, RuleSet
+from edge_aec.decoding.rules import Role
 from edge_aec.features import Floats
-from edge_aec.fewshot.enrolment import sounds_of
 from edge_aec.model.model import Model
+from edge_aec.service.overrides import is_alarm
+from edge_aec.service.sinks.web.near_misses import NearMisses
+from edge_aec.service.sinks.web.reasons import explain
+from edge_aec.service.sinks.web.server import sentence
+from edge_aec.service.source_settings import EffectiveSettings
 from edge_aec.service.source_status import SourceControl
+from edge_aec.service.wall_clock import WallClock
 from edge_aec.streaming.scorer import Scores
 
 SECONDS = 10
@@ -23,10 +26,12 @@ _BRIGHTEST = -2.0
 class LiveView:
     """The last seconds of one source's scores.
 
-    It only keeps what the detector has made anyway, so it costs nothing until it is asked.
+    It only keeps what the detector has made anyway, so it costs little until it is asked.
     """
 
-    def __init__(self, source: SourceControl) -> None:
+    def __init__(self, source: SourceControl, clock: WallClock) -> None:
+        self.near_misses = NearMisses(clock)
+        self._clock = clock
         self.source = source
         geometry = source.model.spec.geometry
         self._count = SECONDS * geometry.sample_rate // geometry.step
@@ -34,16 +39,17 @@ class LiveView:
         self._steps = 0
         source.add_score_callback(self._keep)
 
-    def _keep(self, scores: Scores, _end: int) -> None:
+    def _keep(self, scores: Scores, end: int) -> None:
         self._steps += len(scores.fine)
         self._recent.append((self._steps, self.source.applied.model, scores))
+        self.near_misses.note_scores(self.source.applied, scores.fine, end)
 
     def view(self, after: int, chosen: str, sounding: set[str]) -> dict[str, Any]:
         """Describe each sound, with the spectrogram after step `after` and `chosen`'s reason."""
-        applied = self.source.applied
-        model = applied.model
+        settings = self.source.settings.current()  # `applied` lags while no audio comes
+        model = settings.model
         tree = model.tree
-        rules = applied.rules.by_node
+        rules = settings.rules.by_node
         recent = [(step, scores) for step, by, scores in self._recent.copy() if by is model]
         fine = np.zeros((1, model.spec.step_frames, len(tree)), np.float32)
         fine = np.concatenate([fine, *(x.fine for _, x in recent)])[-self._count :]
@@ -51,9 +57,8 @@ class LiveView:
             fine = np.zeros_like(fine[:1])
         now = _highest(fine[-2:])
         peak = _highest(fine)
-        taught = sounds_of(model)
         states = [
-            "heard" if label in sounding else _state(rule, label in applied.labels)
+            "heard" if label in sounding else _state(settings, label, rule.role)
             for label, rule in zip(tree.labels, rules, strict=True)
         ]
         sounds = [
@@ -65,14 +70,24 @@ class LiveView:
                 "peak": peak[i],
                 "threshold": round(rules[i].threshold, 3),
                 "state": states[i],
-                "taught": node.label in taught,
+                "alarm": is_alarm(tree, node.label),
             }
             for i, node in enumerate(tree.nodes)
         ]
         why = ""
-        if chosen in tree.paths:
-            node = tree.index(chosen)
-            why = _why(model, applied.rules, node, states[node], fine)
+        if chosen in sounding:
+            why = "It is being heard now."
+        elif chosen in tree.paths:
+            why = f"In the last {SECONDS} s {explain(settings, chosen, fine)}"
+        misses = [
+            {
+                "label": miss.label,
+                "name": miss.settings.model.tree.name(miss.label),
+                "time": miss.time + self._clock.correction,
+                "reason": sentence(miss.reason),
+            }
+            for miss in self.near_misses.recent()
+        ]
         return {
             "step": recent[-1][0] if recent else after,
             "seconds": self.source.seconds,
@@ -81,6 +96,7 @@ class LiveView:
             "level": round(self.source.level(2)),
             "sounds": sounds,
             "why": why,
+            "misses": misses,
         }
 
 
@@ -94,36 +110,7 @@ def _shades(features: Floats) -> bytes:
     return np.interp(frames, (_DARKEST, _BRIGHTEST), (0, 255)).astype(np.uint8).tobytes()
 
 
-def _state(rule: CompiledRule, is_chosen: bool) -> str:
-    return "muted" if rule.role is Role.OFF and is_chosen else rule.role.value
-
-
-def _why(model: Model, rules: RuleSet, node: int, state: str, fine: Floats) -> str:
-    """Explain a sound's state, by asking the real decoder with and without part of its rule."""
-    rule = rules.by_node[node]
-    peak = float(fine[..., node].max())
-    reached = f"In the last {SECONDS} s its score reached {peak:.2f}"
-    if state != "on":
-        return {
-            "heard": "It is being heard now.",
-            "group": f"{reached}, but it reports only together with a sound below it.",
-            "muted": f"{reached}, but it is muted.",
-            "off": f"{reached}, but it is switched off. Set a threshold to switch it on.",
-        }[state]
-    if peak < rule.threshold:
-        return f"{reached}, below its threshold of {rule.threshold:.2f}."
-
-    def fires(trial: CompiledRule) -> bool:
-        only = [replace(other, role=Role.GROUP) for other in rules.by_node]
-        only[node] = trial
-        decoder = Decoder(rules._replace(by_node=tuple(only)))
-        return bool(decoder.push(fine) + decoder.finish(len(fine) * rules.geometry.step))
-
-    stored = model.spec.rules[node]
-    if fires(rule):
-        return f"{reached}, for long enough to report it."
-    if fires(replace(rule, rivals=())):
-        rivals = " or ".join(model.tree.name(label) for label, _ in stored.rivals)
-        return f"{reached}, but {rivals} was heard too, which counts against it."
-    needed = f"averaged over about {max(stored.smoothing, stored.shortest):g} s"
-    return f"{reached}, but too briefly: {needed}, it stayed below {rule.threshold:.2f}."
+def _state(settings: EffectiveSettings, label: str, role: Role) -> str:
+    if role is not Role.OFF or label not in settings.labels:
+        return role.value
+    return "snoozed" if is_alarm(settings.model.tree, label) else "muted"

@@ -34,6 +34,10 @@ def as_json(value: object, code: int = 200) -> Reply:
     return Reply(msgspec.json.encode(value), code=code)
 
 
+def sentence(message: str) -> str:
+    return f"{message[:1].upper()}{message[1:].rstrip('.')}."
+
+
 Route = Callable[[dict[str, Any]], Reply]  # given the query or, for a POST, the JSON body
 
 
@@ -84,13 +88,15 @@ class _Handler(BaseHTTPRequestHandler):
         )
         if refusal or name not in self.server.routes:
             code, message = refusal or (404, "there is no such page")
-            self._send(as_json({"error": message}, code))
+            self._refuse(message, code)
             return
         try:
             given = self._body() if self.command == "POST" else dict(parse_qsl(query))
             self._send(self.server.routes[name](given))
-        except (EdgeAecError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            self._send(as_json({"error": str(error)}, 400))
+        except EdgeAecError as error:
+            self._refuse(str(error), 400)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            self._refuse("the request was not understood; reload the page", 400)
 
     do_POST = do_GET
 
@@ -105,11 +111,24 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConfigError(f"send application/json, of {LONGEST_BODY} bytes at most")
         return msgspec.json.decode(self.rfile.read(int(length)), type=dict[str, Any])
 
+    @property
+    def _is_from_script(self) -> bool:
+        return self.path.startswith("/api/")
+
+    def _refuse(self, message: str, code: int) -> None:
+        """Answer with an error, which is a plain sentence wherever a browser may show it."""
+        text = sentence(message)
+        if self._is_from_script:
+            self._send(as_json({"error": text}, code))
+        else:
+            self._send(Reply(f"{text}\n".encode(), "text/plain; charset=utf-8", code))
+
     def _send(self, reply: Reply) -> None:
         headers = _HEADERS | {"Content-Type": reply.kind, "Content-Length": str(len(reply.body))}
         if reply.code >= 400:  # its body may be unread
             headers["Connection"] = "close"
-        if reply.code == 401:
+        # A browser hides a challenge from the script, which then could not say what is wrong.
+        if reply.code == 401 and not self._is_from_script:
             headers["WWW-Authenticate"] = 'Basic realm="edge-aec", charset="UTF-8"'
         self.send_response(reply.code)
         for name, value in headers.items():

@@ -10,7 +10,7 @@ from edge_aec.audio import wav
 from edge_aec.errors import ConfigError
 from edge_aec.events import Event
 from edge_aec.features import Floats
-from edge_aec.history import database, records
+from edge_aec.history import database, mistakes, records
 from edge_aec.service.sinks.event_pairer import EventPairer, PairedEvent
 from edge_aec.service.sinks.history import HistorySink
 from edge_aec.service.source_status import SourceView
@@ -28,10 +28,11 @@ class Timeline:
         self._pairer = EventPairer(sources)
         self._history = history
         self._clips = history.clips if history else []  # the sounds that may be played
-        self._clock = clock
+        self.clock = clock
         self._rows = OrderedDict[records.Key, PairedEvent]()
         self._lock = threading.Lock()
         self._stored: set[records.Key] = set()
+        self._wrong: set[records.Key] = set()
         self.counts = Counter[tuple[str, str]]()
 
     def load(self) -> None:
@@ -40,6 +41,7 @@ class Timeline:
             return
         own = {stored: name for name, stored in self._history.names.items()}
         with suppress(ConfigError), database.reading(self._history.path) as connection, self._lock:
+            marked = mistakes.read(connection)
             for entry, has_clip in records.latest(connection, KEPT):
                 if entry.key.source in own:
                     key = entry.key._replace(source=own[entry.key.source])
@@ -47,6 +49,8 @@ class Timeline:
                     self._rows[key] = PairedEvent(entry._replace(key=key), -1, True)
                     if has_clip:
                         self._stored.add(key)
+                    if entry.key in marked:
+                        self._wrong.add(key)
 
     def add(self, events: list[Event]) -> None:
         with self._lock:
@@ -55,7 +59,21 @@ class Timeline:
                 if not paired.ended:
                     self.counts[paired.entry.key[:2]] += 1
             while len(self._rows) > KEPT:
-                self._rows.popitem(last=False)
+                self._wrong.discard(self._rows.popitem(last=False)[0])
+
+    def mark(self, key: records.Key, is_wrong: bool) -> str:
+        """Mark an event as wrong, or take that back, and say what that does to the history."""
+        with self._lock:
+            steady = key._replace(onset=key.onset - self.clock.correction)
+            if not (own := next((x for x in (steady, key) if x in self._rows), None)):
+                raise ConfigError("that event is no longer listed; reload the page")
+            self._wrong = self._wrong | {own} if is_wrong else self._wrong - {own}
+        if not self._history:
+            return ""
+        outcome = "leave it out" if is_wrong else "count it again"
+        if self._history.mark(key, is_wrong):
+            return f"Reports {outcome}."
+        return f"Reports will {outcome} once the history can be written."
 
     def sounding(self, source: str) -> set[str]:
         with self._lock:
@@ -84,11 +102,12 @@ class Timeline:
                     "kept": playable or self._is_in_memory(paired),
                 }
                 length = entry.length if paired.ended else None
-                correction = self._clock.correction if paired.onset >= 0 else 0
+                correction = self.clock.correction if paired.onset >= 0 else 0
                 shown.append(
                     key._replace(onset=key.onset + correction)._asdict()
                     | audio
                     | {"name": entry.name, "length": length, "score": entry.score}
+                    | {"wrong": key in self._wrong}
                 )
             explained = explained - {key.label} | {entry.parent}
         return shown
@@ -115,7 +134,7 @@ class Timeline:
         return bool(source and source.audio_history and source.audio_history.holds(paired.onset))
 
     def _from_memory(self, key: records.Key) -> Floats | None:
-        paired = self._rows.get(key._replace(onset=key.onset - self._clock.correction))
+        paired = self._rows.get(key._replace(onset=key.onset - self.clock.correction))
         if paired is None or not self._is_in_memory(paired):
             return None
         audio = self._pairer.sources[key.source].audio_history
