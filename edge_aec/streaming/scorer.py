@@ -10,7 +10,9 @@ from edge_aec.audio.source import Block
 from edge_aec.decoding.patterns import AlarmPatternDetector, PatternMatch
 from edge_aec.decoding.rules import complete_rules
 from edge_aec.features import Floats
+from edge_aec.model.backend import BackendSession
 from edge_aec.model.model import Model
+from edge_aec.streaming.steady import RestingSession
 
 _BATCH_STEPS = 8  # features are made this many steps at a time, which stays in the cache
 
@@ -27,7 +29,7 @@ class Scores(NamedTuple):
 class Scorer:
     """Scores every step alike, so that the cutting of the input cannot change one bit.
 
-    With `embedding` it gives that too, and only the scores of the built-in sounds.
+    With `embedding` it gives that too, skips no step, and scores only the built-in sounds.
     """
 
     def __init__(self, model: Model, rate: int, channels: int = 1, embedding: bool = False) -> None:
@@ -35,10 +37,12 @@ class Scorer:
         self._model_rate = geometry.sample_rate
         self.set_input_format(rate, channels)
         self.energies = model.lfbe.energies
-        self.network = (
-            model.network.new_session(embedding=True) if embedding else model.new_session()
-        )
         rules = complete_rules(model.tree, model.spec.rules)
+        self.network: BackendSession
+        if embedding:
+            self.network = model.network.new_session(embedding=True)
+        else:
+            self.network = RestingSession(model.new_session(), geometry, rules)
         alarms = {rule.pattern: node for node, rule in enumerate(rules) if rule.pattern}
         self.patterns = AlarmPatternDetector(geometry.features, alarms)
         self._step = geometry.step
