@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from edge_aec.audio import devices
-from edge_aec.audio.pcm import MAX_AMPLITUDE
+from edge_aec.audio.pcm import is_in_range
 from edge_aec.audio.ring import Ring
 from edge_aec.errors import ConfigError, DeviceError
 from edge_aec.features import SAMPLE_RATE
@@ -24,7 +24,8 @@ _NO_FORMAT = (
     "has no sample format that PortAudio reads, as with only S24_LE; "
     "set PA_ALSA_PLUGHW=1, or use a `plug` PCM from .asoundrc"
 )
-_RESAMPLER_LAG = 0.04  # seconds, at most, from 44.1 or 48 kHz
+RESAMPLER_LAG = 0.04  # seconds, at most, from 44.1 or 48 kHz
+_PROBE_FRAMES = 128  # of a block, by which a repeat is recognised
 _CLOSE_SECONDS = 1.0
 _STALE_SECONDS = 5.0  # more than any driver can have buffered
 
@@ -39,7 +40,8 @@ class Capture:
         self,
         wanted: str | int | None,
         channel: int | None,
-        block_seconds: float,
+        step_seconds: float,
+        block_steps: int,
         ring_seconds: float,
     ) -> None:
         self.opened = threading.Event()
@@ -47,7 +49,8 @@ class Capture:
         self.failure: Exception | None = None
         self.inputs: list[devices.Device] = []
         self._wanted = wanted
-        self._block_seconds = block_seconds
+        self._step_seconds = step_seconds
+        self._block_seconds = block_steps * step_seconds
         self._ring_seconds = ring_seconds
         self.stale = False
         self._trim = 0
@@ -110,8 +113,7 @@ class Capture:
     def _start(self, sounddevice: Any, device: devices.Device, rate: int, channels: int) -> Any:
         settings = {"device": device.index, "samplerate": rate, "channels": channels}
         sounddevice.check_input_settings(**settings, dtype="float32")
-        # Wake-ups cost more than the network, so a block is one whole step.
-        stream = sounddevice.InputStream(
+        stream = sounddevice.RawInputStream(
             **settings,
             dtype="float32",
             blocksize=round(self._block_seconds * rate),
@@ -119,11 +121,12 @@ class Capture:
             callback=self._receive,
         )
         self.rate = rate
+        self._channels = channels
         self.ring = Ring(round(self._ring_seconds * rate), 1 if self._channel else channels)
         # The resampler holds back the end of each block. With a short first block, that is the
         # start of the next step, and no step has to wait a whole block for its last samples.
         if rate != SAMPLE_RATE:
-            self._trim = max(0, stream.blocksize - round(_RESAMPLER_LAG * rate))
+            self._trim = max(0, round((self._step_seconds - RESAMPLER_LAG) * rate))
         self._last_block = time.monotonic()
         try:
             stream.start()
@@ -132,10 +135,11 @@ class Capture:
             raise
         return stream
 
-    def _receive(self, frames: np.ndarray, count: int, _times: object, status: Any) -> None:
+    def _receive(self, buffer: Any, count: int, _times: object, status: Any) -> None:
+        frames = np.ndarray((count, self._channels), np.float32, buffer[:])  # a copy
         now = time.monotonic()
         lost = 0
-        sample = frames[::61].tobytes()
+        sample = frames[:: count // _PROBE_FRAMES + 1].tobytes()
         if status.input_overflow:  # the driver does not say how much it lost; the clock does
             lost = max(0, round((now - self._last_block) * self.rate) - count)
         # When reading fails, PortAudio goes on delivering its last blocks and reports no error.
@@ -146,7 +150,7 @@ class Capture:
                 self.stale = True
         else:
             self._ahead = 0.0
-        if not np.abs(frames).max() <= MAX_AMPLITUDE:  # a buffer that the device never filled
+        if not is_in_range(frames):  # a buffer that the device never filled
             self.stale = True
         self._last_block = now
         self._recent.append(sample)

@@ -48,7 +48,7 @@ class ChannelMixer:
             return np.zeros(0, np.float32)
         frames = frames[: count * self._window]
         windows = frames.reshape(count, self._window, self.channels)
-        chosen = list(map(self._chooser.update, self._covariances(windows)))
+        chosen = self._chooser.update(self._covariances(windows))
         if chosen.count(chosen[0]) == count:
             return self._mix(frames, chosen[0])
         parts = []
@@ -66,9 +66,9 @@ class ChannelMixer:
         return rest
 
     def _covariances(self, windows: Floats) -> list[Covariance]:
-        probe = np.ascontiguousarray(windows[:, :: self._stride].transpose(0, 2, 1))
-        slopes = probe[:, :, 1:] - probe[:, :, :-1]
-        sums = np.einsum("wit,wjt->wij", slopes, slopes)
+        probe = windows[:, :: self._stride].transpose(0, 2, 1)
+        slopes = np.subtract(probe[:, :, 1:], probe[:, :, :-1], order="C")
+        sums = (slopes[:, :, None, None] @ slopes[:, None, :, :, None])[..., 0, 0]  # dot products
         covariances: list[Covariance] = (sums / slopes.shape[2]).tolist()
         return covariances
 

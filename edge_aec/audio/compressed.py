@@ -177,13 +177,21 @@ def float_blocks(
 ) -> Iterator[Block]:
     """Yield float blocks at the first frame's rate; joined files can change format midway."""
     resampler = av.AudioResampler()
+    waiting = av.AudioFifo()  # converting costs more for each call than for each sample
     setup = None
     rate = 0
+    size = 0
     lost_seconds = 0.0
 
-    def blocks(frame: av.AudioFrame | None) -> Iterator[Block]:
+    def blocks(is_last: bool) -> Iterator[Block]:
         nonlocal lost_seconds
-        for whole in resampler.resample(frame):
+        converted = []
+        while frame := waiting.read(size, partial=is_last):
+            frame.pts = None
+            converted += resampler.resample(frame)
+        if is_last:
+            converted += resampler.resample(None)
+        for whole in converted:
             samples = whole.to_ndarray().reshape(whole.samples, -1)
             yield Block(samples, rate, round(lost_seconds * rate))
             lost_seconds = 0.0
@@ -191,12 +199,15 @@ def float_blocks(
     for frame in frames:
         gap = gaps.gap_before(frame)
         if setup != (now := (frame.format.name, frame.layout.name, frame.sample_rate)) or gap:
-            yield from blocks(None)
+            yield from blocks(is_last=True)
             lost_seconds += gap
             setup = now
             rate = rate or frame.sample_rate
-            size = round(seconds * rate) or BLOCK_VALUES // frame.layout.nb_channels
-            resampler = av.AudioResampler("flt", frame.layout, rate, size)
+            size = round(seconds * frame.sample_rate) or BLOCK_VALUES // frame.layout.nb_channels
+            resampler = av.AudioResampler("flt", frame.layout, rate)
+            waiting = av.AudioFifo()
         frame.pts = None
-        yield from blocks(frame)
-    yield from blocks(None)
+        waiting.write(frame)
+        if waiting.samples >= size:
+            yield from blocks(is_last=False)
+    yield from blocks(is_last=True)

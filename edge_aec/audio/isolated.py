@@ -7,11 +7,13 @@ was plugged in late without stopping every other stream.
 import os
 import pickle
 import select
+import socket
+import struct
 import subprocess
 import sys
 from collections.abc import Generator
 from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Bloc
 from edge_aec.errors import DeviceError, EdgeAecError
 
 _START_SECONDS = 30.0  # Python and NumPy, on a board that is busy booting
+_BUFFER_BYTES = 1 << 20  # so that a block crosses in one piece; the system may allow less
+_HEADER = struct.Struct("5q")  # frames, channels, rate, dropped frames and the size of a note
 
 
 class IsolatedMicrophone:
@@ -35,7 +39,9 @@ class IsolatedMicrophone:
         self.name = microphone.name
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
-        ours, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+        ours.settimeout(STALL_SECONDS)  # for the rest of a message that has begun
         with theirs:
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
@@ -48,8 +54,8 @@ class IsolatedMicrophone:
             )
         try:
             with ours:
-                ours.send((self._microphone, seconds))
-                yield from self._receive(ours)
+                _write(ours, NOTHING_YET, (self._microphone, seconds))
+                yield from self._receive(ours, self._microphone.poll_seconds(seconds))
         except (EOFError, OSError) as error:
             raise DeviceError(
                 f"{self.name}: its capture process ended; check ALSA's set-up"
@@ -59,41 +65,69 @@ class IsolatedMicrophone:
             with suppress(subprocess.TimeoutExpired):  # one that hangs in the driver cannot die
                 child.wait(POLL_SECONDS)
 
-    def _receive(self, connection: Connection) -> Generator[Block, None, None]:
+    def _receive(self, link: socket.socket, poll_seconds: float) -> Generator[Block, None, None]:
         patience = _START_SECONDS
-        waiting = select.poll()  # cheaper than the connection's own
-        waiting.register(connection, select.POLLIN)
+        waiting = select.poll()
+        waiting.register(link, select.POLLIN)
+        timeout = POLL_SECONDS
         while patience > 0:
-            if not waiting.poll(1000 * POLL_SECONDS):
-                patience -= POLL_SECONDS
+            if not waiting.poll(1000 * timeout):
+                patience -= timeout
+                timeout = POLL_SECONDS
                 yield NOTHING_YET
-            elif isinstance(message := connection.recv(), EdgeAecError):
-                raise message
-            else:
-                samples, channels, rate, dropped, lasting_name = message
-                if samples:
-                    self._microphone.device = lasting_name
-                    patience = STALL_SECONDS
-                yield Block(np.frombuffer(samples, np.float32).reshape(-1, channels), rate, dropped)
+                continue
+            block, note = _read(link)
+            if isinstance(note, EdgeAecError):
+                raise note
+            if len(block.samples):
+                if note is not None:
+                    self._microphone.device = note
+                patience = STALL_SECONDS
+                timeout = poll_seconds
+            yield block
         raise DeviceError(f"{self.name} has stalled: its capture process hangs; plug it in again")
 
 
-def _serve(connection: Connection) -> None:
+def _write(link: socket.socket, block: Block, note: object = None) -> None:
+    """Send a block, and perhaps a pickled note. Pickling the samples would copy them four times."""
+    pickled = b"" if note is None else pickle.dumps(note)
+    header = _HEADER.pack(*block.samples.shape, block.rate, block.dropped, len(pickled))
+    link.sendall(b"".join([header, np.ascontiguousarray(block.samples).data, pickled]))
+
+
+def _read(link: socket.socket) -> tuple[Block, Any]:
+    frames, channels, rate, dropped, note_size = _HEADER.unpack(_exactly(link, _HEADER.size))
+    samples = np.ndarray((frames, channels), np.float32, _exactly(link, 4 * frames * channels))
+    note = pickle.loads(_exactly(link, note_size)) if note_size else None
+    return Block(samples, rate, dropped), note
+
+
+def _exactly(link: socket.socket, size: int) -> bytes:
+    data = b""
+    while len(data) < size:
+        if not (part := link.recv(size - len(data))):
+            raise EOFError
+        data += part
+    return data
+
+
+def _serve(link: socket.socket) -> None:
     """Send a microphone's blocks to the parent process.
 
-    Something is sent several times a second, so a dead parent is soon noticed.
+    Something is sent about every second, so a dead parent is soon noticed.
     """
-    microphone, seconds = connection.recv()
+    _, (microphone, seconds) = _read(link)
+    is_named = False
     try:
-        for samples, *rest in microphone.blocks(seconds):  # plain values pickle far faster
-            plain = samples.tobytes(), samples.shape[1], *rest, microphone.lasting_name
-            connection.send_bytes(pickle.dumps(plain))
+        for block in microphone.blocks(seconds):
+            _write(link, block, None if is_named else microphone.lasting_name)
+            is_named = len(block.samples) > 0
     except EdgeAecError as error:
-        connection.send(error)
+        _write(link, NOTHING_YET, error)
 
 
 if __name__ == "__main__":
     try:
-        _serve(Connection(int(sys.argv[1])))
+        _serve(socket.socket(fileno=int(sys.argv[1])))
     finally:
         os._exit(0)

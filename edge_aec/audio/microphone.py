@@ -8,6 +8,7 @@ from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Bloc
 from edge_aec.errors import ConfigError, DeviceError
 
 OPEN_SECONDS = 10.0
+WAKE_SECONDS = 0.48  # after a sleep the caches are cold, so waking costs more than the arithmetic
 
 
 class Microphone:
@@ -15,8 +16,8 @@ class Microphone:
 
     `device` is an ALSA name (`hw:1`, `plughw:1,0`, `hw:CARD=Name`), an index or part of a name.
 
-    Its channels are mixed, unless `channel`, counted from 1, picks one. A longer
-    `wake_seconds` takes several steps of audio at a time, for less CPU and later events.
+    Its channels are mixed, unless `channel`, counted from 1, picks one. It is read every
+    `wake_seconds`, or every 0.48 s if that is 0. Less gives earlier events, for more CPU.
 
     Nothing is opened until it is listened to. `dropped` counts the seconds that were lost
     because the listener fell more than `buffer_seconds` behind, or the driver overran.
@@ -48,8 +49,8 @@ class Microphone:
         self.lasting_name = device  # once it is open, one that outlasts a replug
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
-        seconds *= max(1, round(self.wake_seconds / seconds))
-        capture = Capture(self.device, self.channel, seconds, self.buffer_seconds)
+        steps = self.block_steps(seconds)
+        capture = Capture(self.device, self.channel, seconds, steps, self.buffer_seconds)
         try:
             waited = 0.0
             while not capture.opened.wait(POLL_SECONDS):
@@ -60,16 +61,26 @@ class Microphone:
             if capture.failure:
                 raise capture.failure
             self.lasting_name = devices.lasting_name(self.device, capture.inputs)
-            yield from self._read(capture)
+            yield from self._read(capture, self.poll_seconds(seconds))
         finally:
             capture.close()
 
-    def _read(self, capture: Capture) -> Generator[Block, None, None]:
+    def poll_seconds(self, step_seconds: float) -> float:
+        """Return how long to wait for a block: long enough that only a late one costs a wake-up."""
+        return self.block_steps(step_seconds) * step_seconds + POLL_SECONDS
+
+    def block_steps(self, step_seconds: float) -> int:
+        """Return how many of the model's steps are read at a time."""
+        seconds = self.wake_seconds or min(WAKE_SECONDS, self.buffer_seconds / 3)
+        return max(1, round(seconds / step_seconds))
+
+    def _read(self, capture: Capture, poll_seconds: float) -> Generator[Block, None, None]:
         # A stream that has stopped can still say that it is active, so count what arrives.
         waited = 0.0
         while True:
-            samples, dropped = capture.ring.read(POLL_SECONDS)
-            waited = 0.0 if len(samples) else waited + POLL_SECONDS
+            timeout = POLL_SECONDS if waited else poll_seconds
+            samples, dropped = capture.ring.read(timeout)
+            waited = 0.0 if len(samples) else waited + timeout
             if waited >= STALL_SECONDS:
                 raise self._stalled(f"no audio for {STALL_SECONDS:.0f} s", capture)
             if capture.stale:

@@ -1,7 +1,7 @@
 """Turns audio as callers have it into float32 mono at the model's rate."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,14 @@ def check_format(rate: int, channels: int, error: type[EdgeAecError] = ConfigErr
         raise error(f"the sample rate is {rate!r}; use {MIN_RATE} to {MAX_RATE} Hz")
     if channels not in range(1, MAX_CHANNELS + 1):
         raise error(f"the channel count is {channels!r}; use 1 to {MAX_CHANNELS}")
+
+
+def is_in_range(values: NDArray[Any]) -> bool:
+    """Tell whether every float is a number within MAX_AMPLITUDE."""
+    # The sum of squares is the quickest test that most blocks pass.
+    if np.vdot(values, values) <= MAX_AMPLITUDE**2:
+        return True
+    return bool(values.min() >= -MAX_AMPLITUDE and values.max() <= MAX_AMPLITUDE)
 
 
 def to_s16le(samples: Floats) -> bytes:
@@ -95,9 +103,8 @@ class MonoResampler:
 def _to_floats(values: NDArray[Any]) -> Floats:
     """Scale samples so that full scale is 1."""
     if (kind := values.dtype.kind) == "f":
-        # The sum of squares is the quickest test that most blocks pass.
-        if not np.vdot(values, values) <= MAX_AMPLITUDE**2:
-            _check_peak(np.abs(values).max())
+        if not is_in_range(values):
+            _refuse_peak(np.abs(values).max())
         return values.astype(np.float32, copy=False)
     if kind != "i" or values.itemsize not in (2, 4):
         raise AudioError(f"got {values.dtype} samples; pass float32, int16 or int32")
@@ -106,8 +113,7 @@ def _to_floats(values: NDArray[Any]) -> Floats:
     return floats
 
 
-def _check_peak(peak: float) -> None:
+def _refuse_peak(peak: float) -> NoReturn:
     if not np.isfinite(peak):
         raise AudioError("holds NaN or infinite samples; record or convert it again")
-    if peak > MAX_AMPLITUDE:
-        raise AudioError(f"holds samples as large as {peak:g}; scale floats to -1..1")
+    raise AudioError(f"holds samples as large as {peak:g}; scale floats to -1..1")

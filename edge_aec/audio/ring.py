@@ -1,6 +1,7 @@
 """The bounded buffer between the audio callback and the detector."""
 
 import threading
+from collections import deque
 
 import numpy as np
 
@@ -8,43 +9,53 @@ from edge_aec.features import Floats
 
 
 class Ring:
-    """A ring buffer for one writer, which never waits for the reader, and one reader.
+    """A bounded queue of frames for one writer, which never waits for the reader, and one reader.
 
     When it is full the oldest frames go. Every lost frame is reported at the place in the
-    stream where it was lost, so the reader's clock stays right.
+    stream where it was lost, so the reader's clock stays right. It keeps the writer's arrays,
+    since copying them through seconds of memory would miss the cache every time.
     """
 
     def __init__(self, capacity: int, channels: int) -> None:
-        self._frames = np.zeros((capacity, channels), np.float32)
-        self._ready = threading.Condition(threading.Lock())
-        # Positions in the stream, counting lost frames too.
-        self._read = 0
-        self._oldest = 0
-        self._written = 0
+        self._capacity = capacity
+        self._no_frames = np.zeros((0, channels), np.float32)
+        self._blocks = deque[Floats]()
+        self._held = 0  # frames
+        self._dropped = 0  # just before those
+        self._lock = threading.Lock()
+        self._news = threading.Lock()  # free while there is some; far cheaper than a Condition
+        self._news.acquire()
 
     def write(self, frames: Floats, lost_before: int = 0) -> None:
-        capacity = len(self._frames)
-        with self._ready:
+        """Add frames, which the caller must not change afterwards."""
+        with self._lock:
             if lost_before:  # the ring holds one unbroken stretch
-                self._written = self._written + lost_before
-                self._oldest = self._written
-            self._written += len(frames)
-            self._oldest = max(self._oldest, self._written - capacity)
-            frames = frames[-capacity:]
-            start = (self._written - len(frames)) % capacity
-            fits = min(len(frames), capacity - start)
-            self._frames[start : start + fits] = frames[:fits]
-            self._frames[: len(frames) - fits] = frames[fits:]
-            self._ready.notify()
+                self._drop(self._held)
+                self._dropped += lost_before
+            self._blocks.append(frames)
+            self._held += len(frames)
+            self._drop(self._held - self._capacity)
+            if self._news.locked():
+                self._news.release()
 
     def read(self, timeout: float) -> tuple[Floats, int]:
         """Return all that is waiting, and how many frames were lost just before it."""
-        with self._ready:
-            if self._read == self._written:
-                self._ready.wait(timeout)
-            start = max(self._read, self._oldest)
-            first = self._frames[start % len(self._frames) :][: self._written - start]
-            frames = np.concatenate([first, self._frames[: self._written - start - len(first)]])
-            dropped = start - self._read
-            self._read = self._written
-            return frames, dropped
+        self._news.acquire(timeout=timeout)
+        with self._lock:
+            self._news.acquire(blocking=False)  # a write since then is taken now too
+            blocks = list(self._blocks) or [self._no_frames]
+            dropped = self._dropped
+            self._blocks.clear()
+            self._held = 0
+            self._dropped = 0
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks), dropped
+
+    def _drop(self, count: int) -> None:
+        while count > 0:
+            oldest = self._blocks.popleft()
+            if len(oldest) > count:
+                self._blocks.appendleft(oldest[count:])
+            taken = min(count, len(oldest))
+            self._held -= taken
+            self._dropped += taken
+            count -= taken

@@ -62,40 +62,44 @@ class WeightChooser:
         self._channels = range(channels)
         self._leading = range(max(2, channels - 2))  # arrays put their playback after these
         self._levels = [_Levels() for _ in self._channels]
-        self._unreviewed: list[list[float]] = [[] for _ in self._channels]  # powers
-        self._onset_powers = [0.0] * channels
+        self._unreviewed: list[Covariance] = []
+        self._onset_powers: list[tuple[int, float]] = []  # with their channels
         self._steady_until = [0] * channels
         self._windows = 0
         self._review_at = 0
         self._forget_at = 4
         self._pairs: list[tuple[int, int, float]] = []  # that are mixed, with their relative sign
 
-    def update(self, covariance: Covariance) -> Weights:
-        """Take the next window, and return the weights for it."""
-        self._windows += 1
-        is_due = self._windows >= self._review_at
-        for channel in self._channels:
-            power = covariance[channel][channel]
-            self._unreviewed[channel].append(power)
-            if power > self._onset_powers[channel]:
-                is_due = True
-        for one, other, sign in self._pairs:
-            if sign * _correlation(covariance, one, other) < -_OPPOSED:
-                is_due = True
-        if is_due:
-            self._review(covariance)
-        return self.weights
+    def update(self, covariances: list[Covariance]) -> list[Weights]:
+        """Take the next windows, and return the weights for each."""
+        chosen = []
+        for covariance in covariances:
+            self._windows += 1
+            self._unreviewed.append(covariance)
+            is_due = self._windows >= self._review_at
+            for channel, onset_power in self._onset_powers:
+                if covariance[channel][channel] > onset_power:
+                    is_due = True
+            for one, other, sign in self._pairs:
+                may_cancel = sign * covariance[one][other] < 0
+                if may_cancel and sign * _correlation(covariance, one, other) < -_OPPOSED:
+                    is_due = True
+            if is_due:
+                self._review(covariance)
+            chosen.append(self.weights)
+        return chosen
 
     def _review(self, covariance: Covariance) -> None:
-        for levels, powers in zip(self._levels, self._unreviewed, strict=True):
-            levels.add(powers)
-            powers.clear()
+        self._onset_powers.clear()
+        for channel, levels in enumerate(self._levels):
+            levels.add([window[channel][channel] for window in self._unreviewed])
+            self._onset_powers.append((channel, _CHANGE * levels.now + _SILENT))
+        self._unreviewed.clear()
         if self._windows >= self._forget_at:  # soon at first, since devices start with a pop
             self._forget_at = self._windows + min(self._windows, _MEMORY_WINDOWS)
             for levels in self._levels:
                 levels.forget_older()
         self._review_at = min(self._windows + _REVIEW_WINDOWS, self._forget_at)
-        self._onset_powers = [_CHANGE * levels.now + _SILENT for levels in self._levels]
         if len(self._channels) > 2 and self._is_array():
             self._note_playback()
             heard = self._one_if_alike(self._without_faulty(self._leading))
