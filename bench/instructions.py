@@ -1,67 +1,70 @@
 """Instructions for each second of audio on an emulated Cortex-A72. They are not cycles.
 
-Usage: python -m bench.instructions YAMNET RECORDING
+Usage: python -m bench.instructions [--model PATH] [--yamnet PATH] [--corpus PATH]
 """
 
+import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from edge_aec.audio.files import AudioFile
-from edge_aec.audio.source import read_all
+from bench import inputs
+from edge_aec.benchmark.yamnet import HOP
 from edge_aec.features import SAMPLE_RATE
+from edge_aec.model.model import BUNDLED
 from experiments.markdown import table
 
-# Seconds, in whole hops of both systems. The difference leaves out the start.
-SHORT = 0.96
-LONG = 24.96
-_SCRIPT = """
-import sys, pathlib, numpy, edge_aec
-from edge_aec.benchmark.systems import Baseline, EdgeAec
-name, yamnet_path, audio, count = sys.argv[1:]
-if name == "yamnet":
-    system = Baseline(pathlib.Path(yamnet_path))
-else:
-    system = EdgeAec(edge_aec.Model.load(backend=name))
-process = system.stream()
-for hop in numpy.load(audio)[: int(count)].reshape(-1, system.hop):
-    process(hop)
+_ARM = Path(__file__).parents[1] / "scripts/arm"
+# Both systems get 0.48 s at a time. `getppid` makes the emulator print its count.
+_SCRIPT = f"""
+import json, os, sys, pathlib, numpy, edge_aec
+from edge_aec.benchmark.systems import Baseline
+for is_yamnet, path, audio, settling, counted in json.loads(sys.argv[1]):
+    if is_yamnet:
+        process = Baseline(pathlib.Path(path)).stream()
+    else:
+        process = edge_aec.Detector(edge_aec.Model.load(path)).push
+    hops = list(numpy.load(audio).reshape(-1, {HOP})) * 2
+    for part in hops[:settling], hops[settling : settling + counted]:
+        for hop in part:
+            process(hop)
+        os.getppid()
 """
 
 
-def count(name: str, yamnet_path: str, audio: Path, seconds: float) -> int:
-    command = [
-        Path(__file__).parents[1] / "scripts/arm",
-        "a72",
-        "-c",
-        _SCRIPT,
-        name,
-        yamnet_path,
-        audio,
-    ]
-    command.append(str(round(seconds * SAMPLE_RATE)))
-    env = os.environ | {"COUNT_INSTRUCTIONS": "1"}
-    done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
-    return int(re.findall(r"instructions: (\d+)", done.stderr)[-1])
-
-
-def main(yamnet_path: str, recording: str) -> None:
-    costs = {}
+def main() -> None:
+    options = inputs.parser(__doc__).parse_args()
+    runs = {  # the model, the room, the hops that are not counted, and those that are
+        "YAMNet, 0.48 s hop": (options.yamnet, "talk", 1, 5),
+        "TFLite, quiet room": (options.model, "quiet room", 10, 125),
+        "TFLite, talk": (options.model, "talk", 10, 48),
+        "ONNX Runtime, talk": (BUNDLED["onnx"], "talk", 10, 24),
+    }
     with tempfile.TemporaryDirectory() as folder:
-        audio = Path(folder, "audio.npy")
-        np.save(audio, np.resize(read_all(AudioFile(recording)), round(LONG * SAMPLE_RATE)))
-        for name in ("yamnet", "tflite", "onnx"):
-            # The first run also compiles the modules.
-            _, short, long = (count(name, yamnet_path, audio, x) for x in (SHORT, SHORT, LONG))
-            costs[name] = (long - short) / (LONG - SHORT) / 1e6
-    rows = [[name, f"{x:.1f}", f"{costs['yamnet'] / x:.1f}x"] for name, x in costs.items()]
-    table(["", "Million instructions for each second", "Fewer than YAMNet"], rows)
+        for room, audio in inputs.real_rooms(options.corpus).items():
+            np.save(Path(folder, room), audio)
+        jobs = [
+            [path == options.yamnet, str(path.resolve()), f"{folder}/{room}.npy", *hops]
+            for path, room, *hops in runs.values()
+        ]
+        command = [str(_ARM), "a72", "-c", _SCRIPT, json.dumps(jobs)]
+        env = os.environ | {"COUNT_INSTRUCTIONS": "1"}
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    marks = re.findall(r"instructions: (\d+)", done.stderr)[-2 * len(runs) - 1 : -1]
+    seconds = np.array([run[-1] for run in runs.values()]) * HOP / SAMPLE_RATE
+    millions = np.diff(np.array(marks, float))[::2] / seconds / 1e6
+    rows = [
+        [name, f"{own:.1f}", f"{millions[0] / own:.1f}x"]
+        for name, own in zip(runs, millions, strict=True)
+    ]
+    table(["", "Million instructions for each second of audio", "Reduction from YAMNet"], rows)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

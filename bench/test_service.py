@@ -1,4 +1,4 @@
-"""The daemon in real time, the event loop's lag, teaching and reports."""
+"""Cameras, stalls, the event loop's lag, teaching and reports."""
 
 import os
 import signal
@@ -15,13 +15,11 @@ import pytest
 import soundfile
 
 import edge_aec
-from bench.conftest import SECONDS
+from bench.inputs import with_taught_sounds
+from bench.processes import loads, mib
 from bench.test_speed import push_all
-from bench.test_start import YAMNET
 from edge_aec.benchmark.process import cli_script, run_python
 from edge_aec.benchmark.timing import hops
-from edge_aec.fewshot.enrolment import teach
-from edge_aec.fewshot.examples import cut_example
 from edge_aec.history import database, records
 from edge_aec.synthesis import demo
 from tests.helpers import listening, until
@@ -40,71 +38,6 @@ def broker(tmp_path):
     server = servers.Mosquitto(tmp_path)
     yield server.start()
     server.kill()
-
-
-def family(process):
-    found = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True).stdout
-    return [process.pid, *map(int, found.split())]
-
-
-def cpu_seconds(process):
-    """Return the CPU time of all its threads, and those of its capture processes."""
-    threads = (x for pid in family(process) for x in Path(f"/proc/{pid}/task").iterdir())
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-
-def loads(processes, seconds):
-    before = np.array(list(map(cpu_seconds, processes)))
-    time.sleep(seconds)
-    return 100 * (list(map(cpu_seconds, processes)) - before) / seconds
-
-
-def mib(process):
-    """Return its memory in MiB. A page that several processes share is divided among them."""
-    texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in family(process))
-    return sum(int(text.split("Pss:")[1].split()[0]) for text in texts) / 1024
-
-
-def test_in_real_time(request, usb, audio, tmp_path, note):
-    """All run at once, on the same sounds."""
-    yamnet_path = request.config.getoption("--yamnet")
-    if not yamnet_path.exists():
-        pytest.skip("give --yamnet PATH")
-    (tmp_path / "slow.toml").write_text("board.wake_seconds = 0.48")
-    flags = {"listen": [], "waking every 0.48 s": ["--config", tmp_path / "slow.toml"]}
-    flags["with the page and the history"] = ["--web", 0, "--history"]
-    with ExitStack() as stack:
-        usb.plug_in("Card1", 1, audio)
-        script = [sys.executable, "-c", YAMNET, yamnet_path, "23040", "9999"]
-        processes = [subprocess.Popen(script, env=usb.env)]
-        stack.callback(processes[0].kill)
-        for card, more in enumerate(flags.values(), 2):
-            time.sleep(1)  # PortAudio opens every card to list it
-            usb.plug_in(f"Card{card}", card, audio)
-            daemon = stack.enter_context(listening("--device", f"hw:{card}", *more, env=usb.env))
-            daemon.logs("listening to")
-            processes.append(daemon.process)
-        names = "YAMNet, 0.48 s hop", *flags
-        for name, process, load in zip(names, processes, loads(processes, SECONDS), strict=True):
-            note(f"in real time, {name}: {load:.2f}% of a core, {mib(process):.0f} MiB")
-
-
-def test_what_the_page_and_the_history_add(usb, broker, audio, tmp_path, note):
-    """Six daemons of each kind: one that happens to wake just after another finds warm caches."""
-    with ExitStack() as stack:
-        processes = []
-        for card in range(1, 13):
-            usb.plug_in(f"Card{card}x", card, audio)
-            more = ["--web", 0, "--history", tmp_path / f"{card}.db"] if card % 2 == 1 else []
-            flags = "--device", f"hw:{card}", "--mqtt", broker.url, *more
-            daemon = stack.enter_context(listening(*flags, env=usb.env))
-            daemon.logs("listening to")
-            processes.append(daemon.process)
-        more, less = loads(processes, SECONDS).reshape(-1, 2).T
-        for name, own in ("MQTT", less), ("MQTT, the page and the history", more):
-            note(
-                f"daemons with {name}: {own.mean():.3f}% of a core each, deviation {own.std():.3f}"
-            )
 
 
 def test_32_cameras_on_one_core(usb, broker, audio, tmp_path, note):
@@ -175,13 +108,7 @@ def test_teaching(tmp_path, note):
 
 @pytest.mark.parametrize("count", [1, 10])
 def test_push_with_taught_sounds(measure, audio, count):
-    model = edge_aec.Model.load()
-    for number in range(count):
-        sound = chime([pitch * 1.1**number for pitch in TUNE])
-        model = teach(
-            model, f"a{number}", [cut_example("", recording(sound, seed)) for seed in range(3)]
-        )
-    detector = edge_aec.Detector(model)
+    detector = edge_aec.Detector(with_taught_sounds(edge_aec.Model.load(), count))
     blocks = hops(audio, 2560)
     measure(f"push, 160 ms at a time, {count} taught", lambda: push_all(detector, blocks))
 

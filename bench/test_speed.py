@@ -72,21 +72,6 @@ def test_alisten(measure, audio, tmp_path):
     measure("alisten, WAV", lambda: asyncio.run(job()))
 
 
-@pytest.mark.parametrize(
-    ("suffix", "rate", "seconds"),
-    [("wav", 16_000, 1), ("wav", 16_000, 3600), ("flac", 44_100, 600), ("mp3", 44_100, 600)],
-)
-def test_detect_command(measure, audio, tmp_path, suffix, rate, seconds):
-    samples = np.resize(soxr.resample(audio, 16_000, rate).clip(-1, 1), rate * seconds)
-    soundfile.write(path := tmp_path / f"a.{suffix}", samples, rate)
-    measure(
-        f"edge-aec detect, {seconds} s of {rate} Hz {suffix}",
-        lambda: run_python(cli_script("detect", str(path))),
-        seconds,
-        rounds=3,
-    )
-
-
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_detect_a_folder(audio, tmp_path, note, jobs):
     for number in range(30):

@@ -22,34 +22,45 @@ def render(report: BenchReport) -> str:
         "Throttling": throttling,
         "Model": f"{report.model_bytes:,} bytes, on {report.runtime}",
     }
+    live: dict[str, Callable[[Measurements], str]] = {
+        "Quiet room, % of a core": lambda x: (
+            "-" if x.quiet_cpu_percent is None else f"{x.quiet_cpu_percent:.2f}"
+        ),
+        "Busy room, % of a core": lambda x: f"{x.paced_cpu_percent:.2f}",
+        "Wakes every, s": lambda x: f"{x.wake_seconds or x.step_seconds:g}",
+        f"Knock to event, ms (heard of {KNOCKS})": lambda x: (
+            f"{x.delay_ms or '-'} ({x.knocks_heard})"
+        ),
+    }
     measures: dict[str, Callable[[Measurements], str]] = {
         "Step, ms: p50 / p95 / p99": lambda x: _percentiles(x.step_ms),
         "Real-time factor": lambda x: f"{x.real_time_factor:.5f}",
         "CPU, as a multiple of edge-aec's": lambda x: (
             f"{x.real_time_factor / ours.real_time_factor:.1f}"
         ),
-        "CPU in real time, % of a core": lambda x: f"{x.paced_cpu_percent:.2f}",
-        f"Knock to event, ms (heard of {KNOCKS})": lambda x: (
-            f"{x.delay_ms or '-'} ({x.knocks_heard})"
-        ),
         "Peak memory, MiB": lambda x: f"{x.peak_mib or '-'}",
         "Cold start, s": lambda x: f"{x.cold_start_seconds:.2f}",
     }
     tables = (
-        [["edge-aec", report.version], *([k, str(v or "not given")] for k, v in facts.items())],
-        [
-            ["One thread", *(x.name for x in report.contenders)],
-            *([name, *map(cell, report.contenders)] for name, cell in measures.items()),
-        ],
+        _columns("In real time", live, report.contenders),
+        _columns("Flat out, on one thread", measures, report.contenders),
         [
             ["Stage, from 48 kHz stereo", "ms: p50 / p95 / p99"],
             *([name, _percentiles(taken)] for name, taken in report.stages_ms.items()),
         ],
+        [["edge-aec", report.version], *([k, str(v or "not given")] for k, v in facts.items())],
     )
     parts = [_table(rows) for rows in tables]
     if len(report.contenders) > 1:
         parts.append(_ABOUT_YAMNET)
     return "\n\n".join(parts)
+
+
+def _columns(
+    title: str, cells: dict[str, Callable[[Measurements], str]], systems: Sequence[Measurements]
+) -> list[list[str]]:
+    rows = ([name, *map(cell, systems)] for name, cell in cells.items())
+    return [[title, *(system.name for system in systems)], *rows]
 
 
 def _percentiles(taken: Milliseconds) -> str:

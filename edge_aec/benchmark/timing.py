@@ -1,4 +1,4 @@
-"""Times a system: flat out, paced like a microphone, and from a sound to its report."""
+"""Times a system: flat out, and from a sound to its report."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -57,25 +57,10 @@ def flat_out(systems: Sequence[System], audio: Floats) -> list[Speed]:
     return [Speed(percentiles(x), float(np.median(y))) for x, y in zip(steps, costs, strict=True)]
 
 
-def paced(system: System, audio: Floats) -> float:
-    """Return the share of one core that the system uses on audio arriving in real time.
-
-    Between hops the caches go cold and the governor slows down.
-    """
-    process = system.stream()
-    blocks = hops(audio, system.hop)
-    began = time.monotonic()
-    cpu = time.process_time()
-    for number, block in enumerate(blocks, 1):
-        time.sleep(max(0, began + number * system.hop / SAMPLE_RATE - time.monotonic()))
-        process(block)
-    return (time.process_time() - cpu) / (time.monotonic() - began)
-
-
-def delays(system: System) -> list[float]:
+def delays(system: System, hop: int) -> list[float]:
     """Measure the seconds from each synthesized knock to its report, computing included.
 
-    Knocks that are not reported are left out.
+    The audio arrives `hop` samples at a time. Knocks that are not reported are left out.
     """
     rng = np.random.default_rng(0)
     seconds_to_report = []
@@ -86,11 +71,11 @@ def delays(system: System) -> list[float]:
         track = tones.reverberate(rng, track, 0.35, 0.5)[: len(track)]
         track = track + 0.001 * tones.noise(rng, len(track), 1)
         process = system.stream()
-        for number, block in enumerate(hops(track.astype(np.float32), system.hop), 1):
+        for number, block in enumerate(hops(track.astype(np.float32), hop), 1):
             began = time.perf_counter()
-            if process(block) and number * system.hop > onset * SAMPLE_RATE:
+            if process(block) and number * hop > onset * SAMPLE_RATE:
                 seconds_to_report.append(
-                    number * system.hop / SAMPLE_RATE - onset + time.perf_counter() - began
+                    number * hop / SAMPLE_RATE - onset + time.perf_counter() - began
                 )
                 break
     return seconds_to_report
