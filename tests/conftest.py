@@ -78,6 +78,7 @@ def project(tmp_path_factory):
 def state(tmp_path, monkeypatch):
     """No test sees another's stored state, or the user's."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     return tmp_path / "state/edge-aec"
 
 

@@ -87,6 +87,26 @@ def config(options: argparse.Namespace) -> "Config":
     return replace(read, labels=labels, thresholds=thresholds, **given(sensitivity="sensitivity"))
 
 
+def is_bare(options: argparse.Namespace) -> bool:
+    """Tell whether the command line names no configuration, daemon or source."""
+    named = options.name, options.device, options.input, options.channel
+    return not (options.config or options.demo) and named == (None,) * len(named)
+
+
+def config_or_installed(options: argparse.Namespace) -> "Config":
+    """Do what `config` does, but let a bare command line mean the service that `setup` made."""
+    from msgspec.structs import replace
+
+    from edge_aec.service.install import layout
+
+    if is_bare(options) and (found := layout.installed()):
+        options.config = [found.config]
+    read = config(options)
+    if layout.system_layout().config in options.config and not read.state_folder:
+        return replace(read, state_folder=str(layout.SYSTEM_STATE))
+    return read
+
+
 def only_source(options: argparse.Namespace, config: "Config") -> "Source | None":
     """Return the source that the command line means, or None for those of the configuration."""
     from edge_aec.config import SourceConfig

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from edge_aec.service.doctor import examine
 
-    config = configuration.config(options)
+    config = configuration.config_or_installed(options)
     failed = False
     for finding in examine(config, configuration.only_source(options, config)):
         if finding.verdict == "fault":

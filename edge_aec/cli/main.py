@@ -17,6 +17,7 @@ from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.utils.urls import scrub
 
 COMMANDS = (
+    "test",
     "listen",
     "detect",
     "tag",
@@ -80,7 +81,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.propagate = False
         log.setLevel(logging.INFO)
         code = _run(options)
-    if owns_process and arguments[0] == "listen" and threading.active_count() > 1:
+    if (
+        owns_process
+        and arguments[0] in ("listen", "setup", "test")
+        and threading.active_count() > 1
+    ):
         # The page's threads, or a sink that hangs, still hold the resampler, and Python's own
         # exit would have its library print a page of leaks. Every line is written by now.
         os._exit(code)

@@ -12,7 +12,7 @@ from edge_aec.streaming.session import Session
 _BAR = 12
 _FLOOR_DB = -72
 _WORTH_SHOWING = 0.2
-_ERASE = "\r\x1b[K"
+ERASE = "\r\x1b[K"
 
 
 class StatusLine:
@@ -33,15 +33,19 @@ class StatusLine:
             self._write("")
 
     def _write(self, text: str) -> None:
-        print(_ERASE + text, end="", file=sys.stderr, flush=True)
+        print(ERASE + text, end="", file=sys.stderr, flush=True)
 
 
 def _level(samples: Floats) -> str:
     decibels = 20 * math.log10(max(float(samples.std()), 1e-6))
-    filled = round(_BAR * min(1, max(0, 1 - decibels / _FLOOR_DB)))
     note = "" if samples.any() else " no signal: is it muted?"
     note = " clipping" if abs(samples).max() >= 0.999 else note
-    return f"[{'#' * filled:{_BAR}}] {decibels:4.0f} dBFS{note}"
+    return level_bar(decibels) + note
+
+
+def level_bar(decibels: float) -> str:
+    filled = round(_BAR * min(1, max(0, 1 - decibels / _FLOOR_DB)))
+    return f"[{'#' * filled:{_BAR}}] {decibels:4.0f} dBFS"
 
 
 def _likely_sounds(detector: Detector) -> str:

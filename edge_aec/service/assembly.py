@@ -18,6 +18,7 @@ from edge_aec.errors import ConfigError, printable
 from edge_aec.model.model import Model
 from edge_aec.ontology import slug
 from edge_aec.service import identity, state
+from edge_aec.service.control.server import ControlServer
 from edge_aec.service.daemon import Daemon
 from edge_aec.service.fault_record import FaultRecorder
 from edge_aec.service.faults import Faults
@@ -128,6 +129,9 @@ def build_daemon(
         if config.web or (history and history.clips):
             for worker in workers:
                 worker.keep_audio()
+        if config.is_service:
+            outputs = [*remote, *heartbeats]
+            helpers.append(_control_server(folder, config, workers, outputs, proofs, faults))
         must_open = bool(only) and not config.is_service
         yield Daemon(workers, [output, *sinks, *helpers], outbox, clock, faults, must_open)
 
@@ -165,6 +169,24 @@ def _alert_sinks(
         return sinks, []
     vital += [sink.fault_log for sink in sinks]
     return sinks, [Heartbeat(url, config.heartbeat_seconds, workers, vital)]
+
+
+def _control_server(
+    folder: Path,
+    config: Config,
+    workers: list[SourceWorker],
+    outputs: list[Sink],
+    proofs: ProofStore,
+    faults: Faults,
+) -> Sink:
+    def serve(connection: socket.socket) -> None:
+        from edge_aec.service.control.session import ControlSession, DaemonParts
+
+        parts = DaemonParts(config, folder.name, workers, outputs, proofs, faults, server)
+        ControlSession(parts, connection).serve()
+
+    server = ControlServer(folder, serve)
+    return server
 
 
 def _history_sink(

@@ -17,7 +17,9 @@ from edge_aec.audio.source import POLL_SECONDS, Source
 from edge_aec.config import Config
 from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.model.model import Model
+from edge_aec.ontology import slug
 from edge_aec.service import identity, state
+from edge_aec.service.control.client import ControlClient
 from edge_aec.service.doctor_outputs import examine_outputs
 from edge_aec.service.finding import Finding, attempt
 from edge_aec.service.sources import make_source, selection_of
@@ -39,9 +41,27 @@ def examine(config: Config, only: Source | None) -> Iterator[Finding]:
     if any(isinstance(source, Microphone) for source in sources.values()):
         yield attempt("PortAudio", _portaudio)
         yield attempt("permissions", _permissions)
+    daemon = identity.name_of(config, only)
+    if state.is_running(folder := state.state_folder(config.state_folder) / slug(daemon)):
+        yield from _running(folder, sources)
+    else:
+        for name, source in sources.items():
+            yield from _source(name, source)
+    yield from examine_outputs(config, daemon)
+
+
+def _running(folder: Path, sources: dict[str, Source]) -> Iterator[Finding]:
+    """Ask the daemon about the sources that it holds, and open the others."""
+    held = {}
+    with suppress(EdgeAecError), closing(ControlClient(folder)) as client:
+        held = {report.name: report for report in client.status().sources}
     for name, source in sources.items():
-        yield from _source(name, source)
-    yield from examine_outputs(config, identity.name_of(config, only))
+        if name not in held:
+            yield from _source(name, source)
+        elif problem := held[name].problem:
+            yield Finding(name, "fault", problem)
+        else:
+            yield Finding(name, "ok", f"the daemon hears it, at {held[name].decibels:.0f} dBFS")
 
 
 def _model(config: Config) -> str:

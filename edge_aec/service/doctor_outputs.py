@@ -8,6 +8,7 @@ import os
 import shutil
 import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from edge_aec.errors import ConfigError, EdgeAecError
 from edge_aec.history import database
 from edge_aec.model.model import Model
 from edge_aec.ontology import slug
-from edge_aec.service import damaged, fault_record, state, state_file, taught
+from edge_aec.service import damaged, fault_record, proofs, state, state_file, taught
 from edge_aec.service.finding import Finding, attempt
 from edge_aec.service.open_events import OpenEvents
 from edge_aec.service.outbox import OutboxFile
@@ -27,9 +28,11 @@ from edge_aec.utils import urls
 _FILES: dict[str, tuple[str, type[state_file.Stored]]] = {
     "controls.json": ("controls", OverridesFile),
     "open.json": ("open events", OpenEvents),
+    proofs.NAME: ("proofs", proofs.ProofsFile),
     "outbox.json": ("outbox", OutboxFile),
 }
 _CONNECT_SECONDS = 5
+_PROOF_DAYS = 90
 
 
 def examine_outputs(config: Config, name: str) -> Iterator[Finding]:
@@ -55,7 +58,8 @@ def examine_outputs(config: Config, name: str) -> Iterator[Finding]:
     if config.has_alerts:
         yield from _alerts(config)
     if config.mqtt.url:
-        yield attempt("broker", _broker, config.mqtt, slug(name))
+        yield attempt("broker", probe_broker, config.mqtt, slug(name))
+    yield from _proofs(root / slug(name), config.has_alerts)
 
 
 def _folder(folder: Path) -> Iterator[Finding]:
@@ -78,6 +82,25 @@ def _folder(folder: Path) -> Iterator[Finding]:
                 yield Finding(f"{folder.name}, running", "fault", fault)
             else:
                 yield Finding(f"{folder.name}, when it last ran", "warning", fault)
+
+
+def _proofs(folder: Path, has_alerts: bool) -> Iterator[Finding]:
+    """Say when each alarm and each output was last proved."""
+    stored = []
+    with suppress(EdgeAecError, OSError):  # a damaged file has its own line
+        stored = state_file.read(folder / proofs.NAME, proofs.ProofsFile).proofs
+    fix = "run `edge-aec test`"
+    for proof in stored:
+        proved = f"last proved {proof.proved:%Y-%m-%d %H:%M}" if proof.proved else "never proved"
+        if not proof.passed:
+            failure = f"its test on {proof.tested:%Y-%m-%d} failed ({proof.detail})"
+            yield Finding(proof.name, "warning", f"{proved}; {failure}; {fix}")
+        elif time.time() - proof.tested.timestamp() > _PROOF_DAYS * 86_400:
+            yield Finding(proof.name, "warning", f"{proved}, over {_PROOF_DAYS} days ago; {fix}")
+        else:
+            yield Finding(proof.name, "ok", f"{proved}: {proof.detail}")
+    if has_alerts and not any(proof.subject == "alarm" for proof in stored):
+        yield Finding("alarms", "warning", f"none has been proved; {fix}")
 
 
 def _set_aside(part: str, path: Path) -> Iterator[Finding]:
@@ -157,7 +180,7 @@ def _alerts(config: Config) -> Iterator[Finding]:
         yield Finding("alerts", "ok", f"they go to {', '.join(names)}; nothing was sent")
 
 
-def _broker(config: MqttConfig, node: str) -> str:
+def probe_broker(config: MqttConfig, node: str) -> str:
     """Log in, and send an empty message beside the daemon's own topics and its discovery."""
     from edge_aec.service.sinks.mqtt.client import BrokerConnection, MqttMessage
     from edge_aec.service.sinks.mqtt.discovery import Topics

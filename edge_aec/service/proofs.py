@@ -40,13 +40,21 @@ class ProofStore:
         wanted = subject, name.casefold()
         return next((x for x in self.proofs if (x.subject, x.name.casefold()) == wanted), None)
 
-    def note(self, subject: Subject, name: str, passed: bool, detail: str) -> None:
+    def note(self, subject: Subject, name: str, passed: bool, detail: str) -> Proof:
         """Store the result of a test that has just ended."""
         now = datetime.now().astimezone().replace(microsecond=0)
         with self._lock:
             old = self.find(subject, name)
             proved = old.proved if old else None
             new = Proof(subject, name, passed, now, now if passed else proved, detail)
-            self.proofs = [*(x for x in self.proofs if x is not old), new][-_MOST:]
-            if self._file:
-                self._file.save(ProofsFile(proofs=self.proofs))
+            self._save([*(x for x in self.proofs if x is not old), new][-_MOST:])
+            return new
+
+    def forget(self, proof: Proof) -> None:
+        with self._lock:
+            self._save([x for x in self.proofs if x is not proof])
+
+    def _save(self, proofs: list[Proof]) -> None:
+        self.proofs = proofs
+        if self._file:
+            self._file.save(ProofsFile(proofs=proofs))

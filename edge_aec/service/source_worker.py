@@ -77,6 +77,9 @@ class SourceWorker:
     def add_score_callback(self, callback: ScoreCallback) -> None:
         self._session.detector.score_callbacks.append(callback)
 
+    def remove_score_callback(self, callback: ScoreCallback) -> None:
+        self._session.detector.score_callbacks.remove(callback)
+
     def keep_audio(self) -> None:
         """Start to keep the last audio in `audio_history`."""
         history = AudioHistory(self.model.spec.geometry.step)

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Container
+import threading
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -10,14 +11,17 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from edge_aec.config import Config, SelectionConfig
-from edge_aec.errors import ModelError
+from edge_aec.errors import ConfigError, ModelError
 from edge_aec.model.model import BUNDLED, Model
 from edge_aec.service import state
 from edge_aec.service.damaged import DamagedFiles
 from edge_aec.service.faults import Faults
+from edge_aec.service.source_settings import SourceSettings
+from edge_aec.utils.files import write_whole
 
 PART = "taught sounds"
 T = TypeVar("T", bound=SelectionConfig)
+_changing = threading.Lock()
 log = logging.getLogger(__name__)
 
 
@@ -51,6 +55,26 @@ def load_model(config: Config, faults: Faults) -> tuple[Config, Model]:
     if PART in faults.current():
         config = _with_known_sounds(config, {"all", "default", *model.tree.labels})
     return config, model
+
+
+def change_model(
+    path: Path, all_settings: Sequence[SourceSettings], edit: Callable[[Model], Model]
+) -> None:
+    """Edit the model, save it and give it to every source.
+
+    The file is read again, so that what `edge-aec teach` has added to it is not lost.
+    """
+    with _changing:
+        model = edit(Model.load(path) if path.exists() else all_settings[0].model)
+        for settings in all_settings:
+            settings.check(model)
+        try:
+            write_whole(path, model.content)
+        except OSError as error:
+            cause = f"it cannot be saved in {path} ({error.strerror})"
+            raise ConfigError(f"{cause}; check the disk") from error
+        for settings in all_settings:
+            settings.model = model
 
 
 def _may_exist(path: Path) -> bool:

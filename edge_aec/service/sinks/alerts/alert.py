@@ -1,6 +1,6 @@
 """One message for a person."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from time import monotonic
 from typing import Literal
@@ -51,6 +51,12 @@ def about_source(source: str, reason: Reason, title: str, wording: str, millisec
     blank = Event("start", "", None, (), 0, 0, None, 0, source, 0, time)
     values = {x.name: getattr(blank, x.name) for x in fields(Event)}
     return Alert(**values, reason=reason, title=title, wording=wording)
+
+
+def trial_alert(now: int) -> Alert:
+    """Make the test message. It is urgent, to show whether an alarm would be noticed."""
+    wording = f"Test from edge-aec, {TIME}. An alarm will arrive like this"
+    return replace(about_source("", "test", "Test", wording, now), urgent=True)
 
 
 def duration(seconds: float) -> str:

@@ -11,7 +11,7 @@ from typing import Protocol, cast
 from edge_aec.config import RuleConfig
 from edge_aec.events import Event
 from edge_aec.service.outbox import Outbox
-from edge_aec.service.sinks.alerts.alert import TIME, Alert, about_source
+from edge_aec.service.sinks.alerts.alert import Alert, trial_alert
 from edge_aec.service.sinks.alerts.deafness import DeafnessWatch
 from edge_aec.service.sinks.alerts.matcher import RuleMatcher
 from edge_aec.service.sinks.delivery import TIMEOUT, RequestSink
@@ -121,12 +121,6 @@ class AlertSink(RequestSink):
 
     def send_test(self) -> None:
         self._to.send(trial_alert(self.clock.now()), TIMEOUT.first_pause)
-
-
-def trial_alert(now: int) -> Alert:
-    """Make the test message. It is urgent, to show whether an alarm would be noticed."""
-    wording = f"Test from edge-aec, {TIME}. An alarm will arrive like this"
-    return replace(about_source("", "test", "Test", wording, now), urgent=True)
 
 
 def _topic(alert: Alert) -> tuple[str, str, str] | None:

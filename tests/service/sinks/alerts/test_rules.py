@@ -8,7 +8,7 @@ import pytest
 
 from edge_aec.config import Config, RuleConfig, read_config
 from edge_aec.service.sinks.alerts import command
-from edge_aec.service.sinks.alerts.sink import trial_alert
+from edge_aec.service.sinks.alerts.alert import trial_alert
 from edge_aec.service.sinks.alerts.sounds import with_rule_sounds
 from edge_aec.service.sinks.delivery import RefusedError
 from edge_aec.service.sources import selection_of

@@ -1,0 +1,1 @@
+"""What `setup` writes and starts."""
