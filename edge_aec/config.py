@@ -169,6 +169,16 @@ def read_config(paths: Sequence[Path]) -> Config:
     return convert(merged, Config, "the configuration")
 
 
+def parse_config(document: dict[str, Any], path: Path) -> Config:
+    """Read a document as if it were the file at `path`."""
+    return convert(_anchored(document, path.parent), Config, path)
+
+
+def credential_name(path: str) -> str:
+    """Return the name under which systemd passes a secret's file: etc_edge-aec_notify."""
+    return os.path.abspath(path).strip("/").replace("/", "_")
+
+
 def read_secret(path: str | None, variable: str = "") -> str | None:
     """Read a secret from a file or, without one, from the environment.
 
@@ -177,7 +187,7 @@ def read_secret(path: str | None, variable: str = "") -> str | None:
     if path is None:
         return os.environ.get(variable) or None
     if (copies := os.environ.get("CREDENTIALS_DIRECTORY")) and not os.access(path, os.R_OK):
-        copy = os.path.join(copies, os.path.basename(path))
+        copy = os.path.join(copies, credential_name(path))
         path = copy if os.path.exists(copy) else path
     try:
         return Path(path).read_text("utf-8-sig").strip("\r\n")

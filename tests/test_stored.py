@@ -16,6 +16,7 @@ from edge_aec.service.microphone_names import MicrophonesFile
 from edge_aec.service.open_events import OpenEventStore
 from edge_aec.service.outbox import Outbox
 from edge_aec.service.overrides import Override, Overrides, OverridesFile, OverrideStore
+from edge_aec.service.proofs import ProofStore
 from edge_aec.service.sinks.web.notices import NoticesFile
 from edge_aec.service.source_settings import SourceSettings
 from edge_aec.service.sources import selection_of
@@ -97,3 +98,9 @@ def test_an_outbox_of_format_1(tmp_path):
 def test_open_events_of_format_1(tmp_path):
     store = OpenEventStore(Path(shutil.copy(STORED / "open-1.json", tmp_path)))
     assert [(x.kind, x.label) for x in store.orphans] == [("end", "smoke_alarm"), ("end", "alarm")]
+
+
+def test_proofs_of_format_1(tmp_path):
+    store = ProofStore(Path(shutil.copy(STORED / "proofs-1.json", tmp_path)))
+    written = json.loads((STORED / "proofs-1.json").read_text())["proofs"]
+    assert_holds(msgspec.to_builtins(store.proofs), written)

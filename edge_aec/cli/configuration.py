@@ -95,14 +95,20 @@ def is_bare(options: argparse.Namespace) -> bool:
 
 def config_or_installed(options: argparse.Namespace) -> "Config":
     """Do what `config` does, but let a bare command line mean the service that `setup` made."""
-    from msgspec.structs import replace
-
     from edge_aec.service.install import layout
 
     if is_bare(options) and (found := layout.installed()):
         options.config = [found.config]
-    read = config(options)
-    if layout.system_layout().config in options.config and not read.state_folder:
+    return with_system_state(config(options), options.config)
+
+
+def with_system_state(read: "Config", paths: list[Path]) -> "Config":
+    """Give the system's configuration the state folder that systemd gives its service."""
+    from msgspec.structs import replace
+
+    from edge_aec.service.install import layout
+
+    if layout.system_layout().config in paths and not read.state_folder:
         return replace(read, state_folder=str(layout.SYSTEM_STATE))
     return read
 

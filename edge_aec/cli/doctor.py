@@ -2,10 +2,14 @@
 
 import argparse
 import json
+import logging
+import os
 
 from edge_aec.cli import configuration
 from edge_aec.cli import options as shared
 from edge_aec.errors import printable
+
+log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +23,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edge_aec.service.doctor import examine
+    from edge_aec.service.install import layout
 
-    config = configuration.config_or_installed(options)
+    found = layout.installed() if configuration.is_bare(options) else None
+    if found and found.is_system and os.geteuid():
+        log.info("to check the system service, run this with sudo")
+        config = configuration.config(options)
+    else:
+        config = configuration.config_or_installed(options)
     failed = False
     for finding in examine(config, configuration.only_source(options, config)):
         if finding.verdict == "fault":

@@ -17,6 +17,7 @@ from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.utils.urls import scrub
 
 COMMANDS = (
+    "setup",
     "test",
     "listen",
     "detect",

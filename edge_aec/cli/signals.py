@@ -2,8 +2,25 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _GRACE_SECONDS = 10
+
+
+@contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """Let a block finish before Ctrl-C, SIGTERM or a closed terminal ends the command."""
+    caught = []
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    old = [signal.signal(x, lambda number, _: caught.append(number)) for x in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, old, strict=True):
+            signal.signal(number, handler)
+    if caught:
+        raise KeyboardInterrupt
 
 
 def stop_on_signal() -> threading.Event:

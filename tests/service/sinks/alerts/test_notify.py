@@ -154,6 +154,6 @@ def test_apprise_is_imported_only_when_it_is_needed(tmp_path):
 
 
 def test_a_secret_that_cannot_be_read_comes_from_systemd(tmp_path, monkeypatch):
-    (tmp_path / "notify").write_text("copy\n")
+    (tmp_path / "closed_to_us_notify").write_text("copy\n")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
-    assert read_secret(str(tmp_path / "closed/notify")) == "copy"
+    assert read_secret("/closed/to/us/notify") == "copy"
