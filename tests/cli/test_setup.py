@@ -181,7 +181,7 @@ def test_root_gets_a_system_service_whose_secrets_come_from_systemd(pi, usb, ntf
     pi.env["RIG_USER"] = "0"
     result = pi.run("setup", "--yes", "--room", "Hall", "--notify", ntfy.url, "--mqtt", url)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.count("ok ") == 2
+    assert result.stdout.count("\nok ") == 2
     folder = pi.rig / "etc/edge-aec"
     modes = {path.name: mode(path) for path in (folder, *folder.iterdir())}
     assert modes == {

@@ -1,16 +1,18 @@
 """Reads who gets which alerts from a configuration, and builds their sinks."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from edge_aec.config import Config, RuleConfig, SecretError, read_secret
-from edge_aec.errors import ConfigError, suggest
+from edge_aec.errors import ConfigError, printable, suggest
 from edge_aec.service.sinks.alerts.command import Command, CommandSink
 from edge_aec.service.sinks.alerts.hook import Hook, headers_of
 from edge_aec.service.sinks.alerts.sink import AlertSink, Recipient
 from edge_aec.service.source_status import SourceView
 
 OnFault = Callable[[str], None]
+log = logging.getLogger(__name__)
 
 
 def routes(config: Config, on_fault: OnFault) -> Iterator[tuple[RuleConfig, Recipient]]:
@@ -48,6 +50,9 @@ def alert_sinks(
                 sinks[to.key] = CommandSink(to) if isinstance(to, Command) else AlertSink(to)
             place = "the demo" if is_demo else source.title
             sinks[to.key].follow(rule, source, place, config.deaf_seconds)
+    for title, rule in config.rules.items():
+        if not any(rule.covers(source.title) for source in sources):
+            log.warning("[rules.%s]: none of its sources is listened to", printable(title))
     return [*sinks.values()]
 
 
