@@ -80,10 +80,12 @@ def _listen(
     from edge_aec.cli.status import StatusLine
     from edge_aec.service.sources import selection_of
     from edge_aec.streaming.listening import iter_results
-    from edge_aec.streaming.selection import select
+    from edge_aec.streaming.selection import missing_alarms_notice, select
     from edge_aec.streaming.session import Session
 
     session = Session(source, model, select(model, **selection_of(config)))
+    if source.live and (notice := missing_alarms_notice(model, selection_of(config)["labels"])):
+        log.warning("%s", notice)
     status = StatusLine(session)
     with closing(iter_results(session, stop, options.duration)) as results:
         for number, (events, block) in enumerate(results):

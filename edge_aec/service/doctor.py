@@ -14,7 +14,7 @@ from edge_aec.audio.channels import ChannelMixer
 from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.source import POLL_SECONDS, Source
-from edge_aec.config import Config
+from edge_aec.config import Config, SourceConfig
 from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.model.model import Model
 from edge_aec.ontology import slug
@@ -22,9 +22,10 @@ from edge_aec.service import identity, state
 from edge_aec.service.control.client import ControlClient
 from edge_aec.service.doctor_outputs import examine_outputs
 from edge_aec.service.finding import Finding, attempt
+from edge_aec.service.sinks.alerts.sounds import with_rule_sounds
 from edge_aec.service.sources import make_source, selection_of
 from edge_aec.streaming.detector import Detector
-from edge_aec.streaming.selection import select
+from edge_aec.streaming.selection import missing_alarms_notice, select
 from edge_aec.synthesis import demo
 
 DEV_SND = Path("/dev/snd")
@@ -36,6 +37,7 @@ _CLIPPED_SHARE = 0.001
 
 def examine(config: Config, only: Source | None) -> Iterator[Finding]:
     yield attempt("model", _model, config)
+    yield from _left_out(config, only)
     named = {x: make_source(own, config.board) for x, own in config.sources.items()}
     sources = {only.name: only} if only else named
     if any(isinstance(source, Microphone) for source in sources.values()):
@@ -64,13 +66,28 @@ def _running(folder: Path, sources: dict[str, Source]) -> Iterator[Finding]:
             yield Finding(name, "ok", f"the daemon hears it, at {held[name].decibels:.0f} dBFS")
 
 
-def _model(config: Config) -> str:
+def _left_out(config: Config, only: Source | None) -> Iterator[Finding]:
+    choices = {"labels": SourceConfig()} if only else config.sources
+    with suppress(EdgeAecError):  # the model's own line says why
+        model = _load(config)
+        for name, own in choices.items():
+            if notice := missing_alarms_notice(model, selection_of(config, own)["labels"]):
+                yield Finding(name, "warning", notice)
+
+
+def _load(config: Config) -> Model:
     model = Model.load(config.model, backend=config.backend)
     if config.is_service:
         with suppress(EdgeAecError):  # there may be none, and a damaged one has its own check
             model = Model.load(state.taught_file(config))
+    return model
+
+
+def _model(config: Config) -> str:
+    model = _load(config)
     for own in config.sources.values():
         select(model, **selection_of(config, own))  # raises for an unknown sound
+    with_rule_sounds(selection_of(config), config, "", model)  # likewise
     events = Detector(model, **selection_of(config)).push(demo.scene())
     count = len([event for event in events if event.kind == "start"])
     return f"{len(model.tree)} sounds, on {model.network.runtime}; {count} events in a test scene"

@@ -23,10 +23,12 @@ from edge_aec.service.finding import Finding, attempt
 from edge_aec.service.open_events import OpenEvents
 from edge_aec.service.outbox import OutboxFile
 from edge_aec.service.overrides import OverridesFile
+from edge_aec.service.sinks.web.notices import NoticesFile
 from edge_aec.utils import urls
 
 _FILES: dict[str, tuple[str, type[state_file.Stored]]] = {
     "controls.json": ("controls", OverridesFile),
+    "notices.json": ("notices", NoticesFile),
     "open.json": ("open events", OpenEvents),
     proofs.NAME: ("proofs", proofs.ProofsFile),
     "outbox.json": ("outbox", OutboxFile),

@@ -17,6 +17,7 @@ from edge_aec.service import state
 from edge_aec.service.damaged import DamagedFiles
 from edge_aec.service.faults import Faults
 from edge_aec.service.source_settings import SourceSettings
+from edge_aec.streaming.selection import ALL, DEFAULT
 from edge_aec.utils.files import write_whole
 
 PART = "taught sounds"
@@ -53,7 +54,7 @@ def load_model(config: Config, faults: Faults) -> tuple[Config, Model]:
             log.warning("this release has a newer model; %s", fix)
     model = model or Model.load(backend=config.backend)
     if PART in faults.current():
-        config = _with_known_sounds(config, {"all", "default", *model.tree.labels})
+        config = _with_known_sounds(config, {ALL, DEFAULT, *model.tree.labels})
     return config, model
 
 

@@ -46,3 +46,14 @@ def test_no_portaudio_and_no_permission(tmp_path, monkeypatch):
     _, portaudio, permissions = (next(findings).detail for _ in range(3))
     assert "apt install libportaudio2" in portaudio
     assert "usermod -aG audio" in permissions
+
+
+def test_labels_that_leave_alarms_out_are_warned_of(tmp_path):
+    (config := tmp_path / "c.toml").write_text('labels = ["bark"]')
+    flags = "--demo", "--config", config
+    assert "warning  labels: the labels leave out" in run("doctor", *flags).stdout
+    assert "the labels leave out" in run("listen", "--duration", 0.1, *flags).stderr
+    rule = 'rules.a = {labels = ["brak"], command = ["true"]}'
+    config.write_text(f'labels = ["default", "drip"]\n{rule}')
+    report = run("doctor", *flags).stdout
+    assert ("leave out" in report, "did you mean 'bark'" in report) == (False, True)

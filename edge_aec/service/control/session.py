@@ -197,7 +197,10 @@ class ControlSession:
         self._takes = []
         all_settings = [source.settings for source in self._parts.sources]
         teach = partial(enrolment.teach, name=name, examples=takes, parent=parent)
+        is_new = slug(name) not in all_settings[0].model.tree.paths
         taught.change_model(state.taught_file(self._parts.config), all_settings, teach)
         for settings in all_settings:
+            if is_new:
+                settings.reset(slug(name))
             if slug(name) not in settings.current().labels:
                 settings.set_threshold(slug(name), 0.5)

@@ -3,9 +3,8 @@
 from edge_aec.config import Config, RuleConfig
 from edge_aec.errors import ConfigError
 from edge_aec.model.model import Model
-from edge_aec.streaming.selection import Selection, select
+from edge_aec.streaming.selection import DEFAULT, Selection, select
 
-DEFAULT = "default"
 _USUAL = ("alarm", "low_battery", "doorbell", "knock", "shatter", "breaking", "baby_cry")
 
 
@@ -36,9 +35,7 @@ def with_rule_sounds(selection: Selection, config: Config, source: str, model: M
     reporting = set(select(model, **selection).reporting_labels()) - _taught(model)
     if not (missing := sorted(named - reporting)):
         return selection
-    pairs = zip(model.tree.labels, model.spec.rules, strict=True)
-    usual = [label for label, rule in pairs if rule.default and rule.alone]
-    return selection | {"labels": [*(selection["labels"] or usual), *missing]}
+    return selection | {"labels": [*(selection["labels"] or [DEFAULT]), *missing]}
 
 
 def _named(rule: RuleConfig) -> set[str]:
