@@ -153,7 +153,7 @@ class SourceWorker:
             return problem
         if not 0 < self._silence_seconds <= monitor.faint_seconds:
             return None
-        if monitor.silent_seconds < self._silence_seconds:
+        if not monitor.silent_seconds:
             return "it gives only a faint hiss; check that it is plugged in and turned up"
         problem = "it gives only silence; check that it is not muted"
         if self._retry and silent_before < _REOPEN_SILENT_SECONDS <= monitor.silent_seconds:

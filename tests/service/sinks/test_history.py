@@ -1,6 +1,7 @@
 """The daemon's side of the history."""
 
 import io
+import json
 import resource
 import shutil
 import signal
@@ -19,12 +20,16 @@ from tests.service.daemons import alarms, rows, sound
 EVENTS = "SELECT label, length FROM events JOIN sounds ON id = sound"
 
 
-def test_nothing_is_stored_unless_asked(state, scene):
+def test_only_an_alarms_notice_is_stored_unless_asked(state, scene):
     with listening(*STDIN, "--web", 0) as daemon:
         daemon.feed(scene)
         daemon.wait("start", "smoke_alarm")
         daemon.stop()
-    assert [path.name for path in state.rglob("*") if path.is_file()] == ["lock"]
+    files = {path.name: path for path in state.rglob("*") if path.is_file()}
+    assert files.keys() == {"lock", "notices.json"}
+    assert {x["kind"] for x in json.loads(files["notices.json"].read_text())["notices"]} == {
+        "alarm"
+    }
 
 
 def test_events_and_only_the_chosen_clips(state, scene):

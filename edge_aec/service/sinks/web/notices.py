@@ -87,7 +87,7 @@ class Notices:
                     self._add(Notice(kind, name, source.title, began + self._correction))
             for source in self._sources.values():
                 self._watch(source)
-            if self.current is not before:
+            if any(x.kind != "door" and x not in before for x in self.current):
                 self._save()
 
     def stop(self) -> None:
@@ -141,7 +141,8 @@ class Notices:
 
     def _save(self, running: bool = True) -> None:
         saved = self._clock.now()
-        self._file.save(NoticesFile(notices=self.current, running=running, saved=saved))
+        kept = [x for x in self.current if x.kind != "door"]  # only the history records callers
+        self._file.save(NoticesFile(notices=kept, running=running, saved=saved))
 
 
 def _kind(event: Event) -> Kind | None:
