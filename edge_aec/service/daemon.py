@@ -10,8 +10,7 @@ from edge_aec.service import systemd
 from edge_aec.service.faults import Faults
 from edge_aec.service.outbox import Outbox
 from edge_aec.service.sinks.base import Sink, StdoutSink
-from edge_aec.service.source_status import HUNG_SECONDS as HUNG_SECONDS
-from edge_aec.service.source_status import SourceState
+from edge_aec.service.source_status import HUNG_SECONDS, SourceState
 from edge_aec.service.source_worker import SourceWorker
 from edge_aec.service.wall_clock import WallClock
 

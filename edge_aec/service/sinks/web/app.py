@@ -19,7 +19,6 @@ from edge_aec.features import Floats
 from edge_aec.fewshot.examples import samples_of
 from edge_aec.history.records import Key
 from edge_aec.ontology import ASSETS
-from edge_aec.service.daemon import HUNG_SECONDS
 from edge_aec.service.faults import Faults
 from edge_aec.service.proofs import ProofStore
 from edge_aec.service.sinks.base import Sink
@@ -31,7 +30,7 @@ from edge_aec.service.sinks.web.server import Reply, Route, Server, as_json, sen
 from edge_aec.service.sinks.web.summary import proofs_of, summary
 from edge_aec.service.sinks.web.timeline import Timeline
 from edge_aec.service.source_settings import SNOOZE, SNOOZE_MINUTES
-from edge_aec.service.source_status import SourceControl, SourceView
+from edge_aec.service.source_status import HUNG_SECONDS, SourceControl, SourceView
 
 JUST_HEARD_SECONDS = 8
 _BIND_SECONDS = 2  # between attempts to get the address

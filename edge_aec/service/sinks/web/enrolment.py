@@ -19,8 +19,8 @@ from edge_aec.ontology import slug
 from edge_aec.service.sinks.web.reasons import why_silent
 from edge_aec.service.sinks.web.server import sentence
 from edge_aec.service.source_settings import SourceSettings
+from edge_aec.service.taught import change_model
 from edge_aec.streaming.detector import Detector
-from edge_aec.utils.files import write_whole
 
 _MOST_DRAFTS = 10
 
@@ -197,21 +197,7 @@ class EnrolmentHandler:
             return f"What was taught about {known.name} is forgotten."
 
     def _change(self, edit: Callable[[Model], Model]) -> None:
-        """Edit the model, save it and give it to every source.
-
-        The file is read again, so that what `edge-aec teach` has added to it is not lost.
-        """
-        model = edit(Model.load(self._path) if self._path.exists() else self._model)
-        for settings in self._all_settings:
-            settings.check(model)
-        try:
-            write_whole(self._path, model.content)
-        except OSError as error:
-            raise ConfigError(
-                f"it cannot be saved in {self._path} ({error.strerror}); check the disk"
-            ) from error
-        for settings in self._all_settings:
-            settings.model = model
+        change_model(self._path, self._all_settings, edit)
 
 
 def _is_reported(settings: SourceSettings, label: str, samples: Floats) -> bool:
