@@ -74,7 +74,8 @@ def test_a_bad_take_is_played_and_removed_and_the_good_ones_stay(page, home):
     add_take(page, home, warble(), 4, "taught, from 3 takes")
     assert [x.name[:6] for x in stored(home)["script"].examples] == ["Take 3", "Take 4", "Take 5"]
 
-    # A second sound starts afresh.
+    # A second sound starts afresh, once the page has seen that the first has no obstacle left.
+    until(lambda: "keeps" not in page.of(lesson, "e.textContent")[0])
     page.click("#teach-now")
     assert page.of("#name, #parent", "e.value") == ["", ""]
     page.find("#name").send_keys("<script>")
