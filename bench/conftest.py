@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.inputs import SHARED
 from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
 from edge_aec.features import SAMPLE_RATE
 from edge_aec.lab.datasets.manifest import read_manifest
 from edge_aec.synthesis import demo
 
-SHARED = Path(__file__).parents[2] / "shared"
 SECONDS = 120
 BASELINE = "YAMNet, 0.48 s hop"
 costs = {}
@@ -29,7 +29,7 @@ def audio(request):
     corpus = request.config.getoption("--corpus")
     if not corpus.exists():
         return np.resize(demo.scene(), SECONDS * SAMPLE_RATE)
-    clips = [clip for clip in read_manifest(corpus) if clip.split == "test"][::16]
+    clips = [clip for clip in read_manifest(corpus) if clip.split == "validation"][::16]
     return np.concatenate([read_all(AudioFile(c.path)) for c in clips])[: SECONDS * SAMPLE_RATE]
 
 
@@ -53,9 +53,10 @@ def note():
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("CPU ms per second of audio (median), and YAMNet's divided by it")
-    for name, cost in costs.items():
-        ratio = f"{costs[BASELINE] / cost:6.1f}x" if BASELINE in costs else ""
-        terminalreporter.write_line(f"{name:44}{cost:7.2f}{ratio}")
+    write = terminalreporter.write_line
+    write("| | CPU ms for each second of audio | Speed-up over the first row |\n|---|---|---|")
+    for name, cost in sorted(costs.items(), key=lambda row: not row[0].startswith("YAMNet")):
+        ratio = f"{costs[BASELINE] / cost:.1f}x" if BASELINE in costs else ""
+        write(f"| {name} | {cost:.2f} | {ratio} |")
     for line in notes:
-        terminalreporter.write_line(line)
+        write(line)

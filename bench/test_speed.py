@@ -11,6 +11,7 @@ import soxr
 
 import edge_aec
 from bench.conftest import SECONDS
+from edge_aec.benchmark.live import plain_listener
 from edge_aec.benchmark.process import cli_script, run_python
 from edge_aec.benchmark.systems import Baseline
 from edge_aec.benchmark.timing import hops
@@ -37,12 +38,29 @@ def test_yamnet(measure, request, audio, hop):
     measure(yamnet.name, lambda: [process(block) for block in blocks])
 
 
+def test_yamnet_48k_stereo(measure, request, audio):
+    path = request.config.getoption("--yamnet")
+    if not path.exists():
+        pytest.skip("give --yamnet PATH")
+    process = plain_listener(Baseline(path).stream(), WINDOW)
+    blocks = [np.frombuffer(x, "<i2").reshape(-1, 2) for x in stereo_bytes(audio, 480)]
+    measure(
+        "YAMNet, 0.48 s hop, from 48 kHz stereo bytes",
+        lambda: [process(block * np.float32(1 / 32768)) for block in blocks],
+    )
+
+
+def stereo_bytes(audio, milliseconds):
+    mono = (soxr.resample(audio, 16_000, 48_000).clip(-1, 1) * 32767).astype("<i2")
+    return [block.tobytes() for block in mono.repeat(2).reshape(-1, 2 * 48 * milliseconds)]
+
+
 def push_all(detector, blocks):
     for block in blocks:
         detector.push(block)
 
 
-@pytest.mark.parametrize("milliseconds", [20, 160, 1000 * SECONDS])
+@pytest.mark.parametrize("milliseconds", [20, 160, 480, 1000 * SECONDS])
 def test_push(measure, audio, milliseconds):
     detector = edge_aec.Detector()
     blocks = np.split(audio, 1000 * SECONDS // milliseconds)
@@ -55,11 +73,11 @@ def test_push_onnx(measure, audio):
     measure("push, 160 ms at a time, ONNX", lambda: push_all(detector, blocks))
 
 
-def test_push_48k_stereo_bytes(measure, audio):
-    mono = (soxr.resample(audio, 16_000, 48_000).clip(-1, 1) * 32767).astype("<i2")
-    blocks = [block.tobytes() for block in mono.repeat(2).reshape(-1, 2 * 7680)]
+@pytest.mark.parametrize("milliseconds", [160, 480])
+def test_push_48k_stereo_bytes(measure, audio, milliseconds):
+    blocks = stereo_bytes(audio, milliseconds)
     detector = edge_aec.Detector(sample_rate=48_000, channels=2)
-    measure("push, 160 ms of 48 kHz stereo bytes", lambda: push_all(detector, blocks))
+    measure(f"push, {milliseconds} ms of 48 kHz stereo bytes", lambda: push_all(detector, blocks))
 
 
 def test_alisten(measure, audio, tmp_path):

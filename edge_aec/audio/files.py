@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import partial
 from io import BufferedReader
 
+import numpy as np
+
 from edge_aec.audio import wav
 from edge_aec.audio.source import BLOCK_VALUES, Block, check_channel, explain_failures, pick_channel
 
@@ -20,6 +22,7 @@ _VIDEO = (
     ".ogv .ts .vob .webm .wmv"
 )
 SUFFIXES = frozenset(f"{_AUDIO} {_VIDEO}".split())  # what is taken from a folder
+_KEPT_BYTES = 8 << 20
 _UNKNOWN_LENGTH = (1 << 63) - 1
 _OGG_PAGE = b"OggS\0"
 _OGG_FIRST_PAGE = _OGG_PAGE + b"\2"
@@ -40,6 +43,9 @@ class AudioFile:
         self._channel = channel
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
+        # glibc keeps as much free memory as the largest array that it has freed. Without this one
+        # it gives back each block's pages, and faulting them in again takes a sixth of the time.
+        np.empty(_KEPT_BYTES, np.uint8)
         return pick_channel(explain_failures(self._decode()), self._channel)
 
     def _decode(self) -> Generator[Block, None, None]:

@@ -14,7 +14,7 @@ from edge_aec.model.backend import BackendSession
 from edge_aec.model.model import Model
 from edge_aec.streaming.steady import RestingSession
 
-_BATCH_STEPS = 8  # features are made this many steps at a time, which stays in the cache
+_BATCH_STEPS = 16  # features are made this many steps at a time, which stays in the cache
 
 
 class Scores(NamedTuple):
