@@ -11,7 +11,6 @@ import numpy as np
 from bench import inputs
 from edge_aec import Detector, Model
 from edge_aec.audio.capture import RESAMPLER_LAG
-from edge_aec.audio.microphone import WAKE_SECONDS
 from edge_aec.features import SAMPLE_RATE
 from edge_aec.lab.datasets.clip import read_start
 from edge_aec.lab.datasets.manifest import read_manifest
@@ -63,7 +62,7 @@ def main():
     rng = np.random.default_rng(0)
     clips = [clips[i] for i in rng.permutation(len(clips)) if clips[i].split == "validation"]
     counts = {}
-    delays = {WAKE_SECONDS: [], 0.16: []}
+    delays = {0.48: [], 0.32: [], 0.16: []}
     for home in read_classes(options.corpus / "home_classes.tsv"):
         for clip in [x for x in clips if not home.positive_ids.isdisjoint(x.labels)][:CLIPS]:
             sound = read_start(clip, LONGEST)

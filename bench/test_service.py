@@ -110,7 +110,7 @@ def test_teaching(tmp_path, note):
 def test_push_with_taught_sounds(measure, audio, count):
     detector = edge_aec.Detector(with_taught_sounds(edge_aec.Model.load(), count))
     blocks = hops(audio, 2560)
-    measure(f"push, 160 ms at a time, {count} taught", lambda: push_all(detector, blocks))
+    measure(f"`push`, 160 ms at a time, {count} taught", lambda: push_all(detector, blocks))
 
 
 @pytest.mark.parametrize("spread", ["in bouts", "evenly"])

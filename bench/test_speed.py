@@ -64,20 +64,20 @@ def push_all(detector, blocks):
 def test_push(measure, audio, milliseconds):
     detector = edge_aec.Detector()
     blocks = np.split(audio, 1000 * SECONDS // milliseconds)
-    measure(f"push, {milliseconds} ms at a time", lambda: push_all(detector, blocks))
+    measure(f"`push`, {milliseconds:,} ms at a time", lambda: push_all(detector, blocks))
 
 
 def test_push_onnx(measure, audio):
     detector = edge_aec.Detector(edge_aec.Model.load(backend="onnx"))
     blocks = hops(audio, 2560)
-    measure("push, 160 ms at a time, ONNX", lambda: push_all(detector, blocks))
+    measure("`push`, 160 ms at a time, on ONNX Runtime", lambda: push_all(detector, blocks))
 
 
 @pytest.mark.parametrize("milliseconds", [160, 480])
 def test_push_48k_stereo_bytes(measure, audio, milliseconds):
     blocks = stereo_bytes(audio, milliseconds)
     detector = edge_aec.Detector(sample_rate=48_000, channels=2)
-    measure(f"push, {milliseconds} ms of 48 kHz stereo bytes", lambda: push_all(detector, blocks))
+    measure(f"`push`, {milliseconds} ms of 48 kHz stereo bytes", lambda: push_all(detector, blocks))
 
 
 def test_alisten(measure, audio, tmp_path):
@@ -87,7 +87,7 @@ def test_alisten(measure, audio, tmp_path):
         async with edge_aec.alisten(path) as events:
             return [event async for event in events]
 
-    measure("alisten, WAV", lambda: asyncio.run(job()))
+    measure("`alisten`, a WAV file", lambda: asyncio.run(job()))
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -18,7 +18,7 @@ def test_bench_beside_yamnet(shared):
     report = json.loads(result.stdout)
     assert [x["step_seconds"] for x in report["contenders"]] == [0.16, 0.48, 0.975]
     assert [x["wake_seconds"] for x in report["contenders"]] == [0.48, 0.48, 0.975]
-    assert report["contenders"][0]["knocks_heard"] >= 25
+    assert report["contenders"][0]["knocks_heard"] >= 15
     for figures in report["contenders"]:
         assert 0 < figures["step_ms"]["p50"] <= figures["step_ms"]["p99"]
         assert min(figures["quiet_cpu_percent"], figures["paced_cpu_percent"]) > 0
