@@ -37,7 +37,9 @@ def test_start(request, audio, tmp_path, note):
         pytest.skip("give --yamnet PATH")
     usb = microphones.UsbMicrophones(microphones.build_plugin(tmp_path), tmp_path)
     usb.plug_in("USB Mic", 1, audio[:16_000])
-    listen = ("listen", "--device", "hw:1", "--duration", "0.03", "--backend")
+    (config := tmp_path / "c.toml").write_text("board.wake_seconds = 0.16")
+    listen = "listen", "--config", str(config), "--device", "hw:1"
+    listen += "--duration", "0.03", "--backend"
     scripts = {"YAMNet": Script(YAMNET, [str(yamnet_path), "7680", "1"])} | {
         x: cli_script(*listen, x) for x in ("tflite", "onnx")
     }
