@@ -22,7 +22,7 @@ _VIDEO = (
     ".ogv .ts .vob .webm .wmv"
 )
 SUFFIXES = frozenset(f"{_AUDIO} {_VIDEO}".split())  # what is taken from a folder
-_KEPT_BYTES = 8 << 20
+_KEPT_BYTES = 4 << 20
 _UNKNOWN_LENGTH = (1 << 63) - 1
 _OGG_PAGE = b"OggS\0"
 _OGG_FIRST_PAGE = _OGG_PAGE + b"\2"

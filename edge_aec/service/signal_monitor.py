@@ -15,6 +15,7 @@ FLOOR_DB = -120.0
 FAINT_DB = -92.0  # under one step of 16-bit audio, and under the hiss of a working microphone
 _FAINT_POWER = 10 ** (FAINT_DB / 10)
 LEVEL_BLOCKS = 64  # about ten seconds
+_BLOCK_SECONDS = 0.16  # a longer block counts as several
 STRIDE = 7  # some of the samples will do
 
 
@@ -33,7 +34,7 @@ class SignalMonitor:
         seconds = len(block.samples) / block.rate
         centred = probe - probe[0]  # keeps a DC offset from swamping float32
         power = float(centred.dot(centred)) / len(probe) - (float(centred.sum()) / len(probe)) ** 2
-        self._powers.append(power)
+        self._powers.extend([power] * max(1, round(seconds / _BLOCK_SECONDS)))
         fingerprint = hash(block.samples.ravel()[::STRIDE].tobytes())
         is_flat = not np.count_nonzero(centred)
         is_repeat = fingerprint in self._recent and not is_flat
