@@ -48,13 +48,22 @@ def _temporal(rng: Generator) -> Wave:
     return tones.gate(pattern(rng, T3, seconds, 0.15), seconds, between(rng, 0.003, 0.02))
 
 
-def _coded(rng: Generator) -> Wave:
-    """Draw the envelope of a building's alarm: T3, unbroken, or evenly on and off."""
-    seconds, march, kind = _seconds(rng), between(rng, 0.2, 0.6), rng.random()
-    if kind < 0.45:
+def _pulsed(rng: Generator) -> Wave:
+    """Draw the envelope of T3, of march time or of a code of four."""
+    kind = rng.random()
+    if kind < 0.5:
         return _temporal(rng)
-    pulses = [(0.0, seconds)] if kind < 0.8 else pattern(rng, (1, march, 0, march), seconds)
-    return tones.gate(pulses, seconds)
+    seconds = _seconds(rng)
+    on = between(rng, 0.2, 0.6)
+    off = on * rng.uniform(0.4, 1)
+    timing = (1, on, 0, off) if kind < 0.8 else (4, on, off, rng.uniform(0.5, 1.2))
+    return tones.gate(pattern(rng, timing, seconds), seconds)
+
+
+def _coded(rng: Generator) -> Wave:
+    """Draw the envelope of a building's alarm, which is pulsed or unbroken."""
+    seconds = _seconds(rng)
+    return _pulsed(rng) if rng.random() < 0.62 else tones.gate([(0, seconds)], seconds)
 
 
 def _piezo_t3(rng: Generator) -> Wave:
@@ -78,7 +87,7 @@ def _swept_t3(rng: Generator) -> Wave:
 
 def _fast_pulsed(rng: Generator) -> Wave:
     """Pulse without a pause, as older detectors do."""
-    seconds, on = _seconds(rng), between(rng, 0.08, 0.5)
+    seconds, on = _seconds(rng), between(rng, 0.05, 0.5)
     pulses = pattern(rng, (1, on, 0, on * between(rng, 0.2, 1)), seconds)
     return horns.piezo(rng, tones.gate(pulses, seconds, between(rng, 0.003, 0.02)))
 
@@ -95,6 +104,23 @@ def _horn(rng: Generator) -> Wave:
 
 def _buzzer(rng: Generator) -> Wave:
     return horns.buzzer(rng, _coded(rng))
+
+
+def _klaxon(rng: Generator) -> Wave:
+    """Sound it only in pulses: unbroken, it is too like a motor."""
+    return horns.klaxon(rng, _pulsed(rng))
+
+
+def _falling_sweep(rng: Generator) -> Wave:
+    """Fall from about 1,200 to 500 Hz once a second, as the German DIN signal does."""
+    turn = clock(_seconds(rng)) * between(rng, 0.8, 1.5) % 1
+    return horns.swept(rng, rng.uniform(1100, 1300) - rng.uniform(600, 750) * turn)
+
+
+def _french_two_tone(rng: Generator) -> Wave:
+    """Sound 554 Hz for 0.1 s and 440 Hz for 0.4 s, as the French AFNOR signal does."""
+    is_high = clock(_seconds(rng)) * rng.uniform(1.8, 2.2) % 1 < 0.2
+    return horns.swept(rng, rng.uniform(0.95, 1.05) * np.where(is_high, 554, 440))
 
 
 def _warble(rng: Generator) -> Wave:
@@ -117,20 +143,23 @@ def _whoop(rng: Generator) -> Wave:
 
 def _two_tone(rng: Generator) -> Wave:
     """Switch between about 800 and 970 Hz, or two piezo pitches, as British sounders do."""
-    low = rng.uniform(740, 860) if rng.random() < 0.75 else rng.uniform(2300, 2600)
+    low = rng.uniform(620, 860) if rng.random() < 0.75 else rng.uniform(2300, 2600)
     high = (clock(_seconds(rng)) * between(rng, 1, 4) % 1).round()
     return horns.swept(rng, low * (1 + rng.uniform(0.17, 0.26) * high))
 
 
 SMOKE: Kinds = {_piezo_t3: 40, _swept_t3: 17, _square_t3: 10, _fast_pulsed: 27, _unbroken: 6}
 FIRE: Kinds = {
-    _horn: 27,
-    _buzzer: 15,
-    _warble: 22,
+    _horn: 20,
+    _buzzer: 12,
+    _klaxon: 13,
+    _warble: 15,
     _bell: 14,
-    _whoop: 10,
-    _two_tone: 9,
-    _square_t3: 3,
+    _whoop: 7,
+    _two_tone: 7,
+    _falling_sweep: 5,
+    _french_two_tone: 2,
+    _square_t3: 2,
 }
 
 

@@ -14,7 +14,7 @@ def piezo(rng: Generator, on: Wave) -> Wave:
     ripple = tones.sine(between(rng, 30, 240), time)
     hertz = rng.uniform(2750, 3650) * (1 + rng.normal(0, 0.02) * (1 - on))
     hertz *= 1 + between(rng, 2e-4, 6e-3) * ripple
-    wave = tones.oscillator(hertz, [1, between(rng, 0.05, 0.6)])
+    wave = tones.oscillator(hertz, [1, between(rng, 0.005, 0.6)])
     wave += between(rng, 0.003, 0.05) * effects.band(rng, len(on), hertz[0], 900)
     return wave * on * (1 + between(rng, 0.02, 0.4) * ripple)
 
@@ -35,6 +35,18 @@ def buzzer(rng: Generator, on: Wave) -> Wave:
     pitch = rng.choice([100, 120, between(rng, 100, 300)])
     wave = _comb(rng, len(on), pitch, between(rng, 0.002, 0.02), between(rng, 900, 3200))
     return on * wave * (1 + between(rng, 0.03, 0.3) * tones.wander(rng, len(on), 200))
+
+
+def klaxon(rng: Generator, on: Wave) -> Wave:
+    """Sound a large mechanical horn, which is low and so rough that it is half noise."""
+    peak = between(rng, 350, 1200)
+    pitch = rng.choice([50, 60, 100, 120, between(rng, 60, 200)])
+    wave = _comb(rng, len(on), pitch, between(rng, 0.005, 0.08), peak)
+    wave /= wave.std()
+    for centre, loudest in ((peak, 1), (between(rng, 1200, 2500), 0.5), (4000, 0.25)):
+        noise = effects.band(rng, len(on), centre, centre * rng.uniform(0.2, 0.7))
+        wave += between(rng, 0.1, 1) * loudest * noise / noise.std()
+    return on * wave
 
 
 def _comb(rng: Generator, count: int, pitch: float, jitter: float, peak: float) -> Wave:
@@ -60,4 +72,4 @@ def warble(rng: Generator, on: Wave) -> Wave:
 
 def bell(rng: Generator, on: Wave) -> Wave:
     """Hammer one large gong."""
-    return tones.hammered_bell(rng, [between(rng, 450, 1100)], rng.uniform(9, 28), on)
+    return tones.hammered_bell(rng, [between(rng, 450, 2000)], rng.uniform(9, 28), on)
