@@ -53,17 +53,20 @@ class Arranger:
 
     def __call__(self, rng: Generator, teacher_labelled: bool) -> list[Excerpt]:
         recipe = self._recipe
+        has_background = rng.random() < recipe.bed
+        # Over a background the clips' own targets count too, so their sounds must stay themselves.
+        any_speed = teacher_labelled and not has_background
         pause = recipe.pause_seconds
         if rng.random() < recipe.sparse:
             pause = 2 * recipe.seconds
         if rng.random() < recipe.long:
-            excerpts = list(self._long_sound(rng, teacher_labelled))
+            excerpts = list(self._long_sound(rng, any_speed))
         else:
-            excerpts = list(self._track(rng, 0, pause, teacher_labelled))
+            excerpts = list(self._track(rng, 0, pause, any_speed))
         if rng.random() < recipe.overlap:
             level_db = rng.uniform(*recipe.overlap_db)
-            excerpts += self._track(rng, level_db, 5 * recipe.pause_seconds, teacher_labelled)
-        if rng.random() < recipe.bed:
+            excerpts += self._track(rng, level_db, 5 * recipe.pause_seconds, any_speed)
+        if has_background:
             level_db = rng.uniform(*recipe.bed_db)
             excerpts += self._background(rng, level_db)
             if rng.random() < recipe.second_bed:
@@ -71,7 +74,7 @@ class Arranger:
         return excerpts
 
     def _track(
-        self, rng: Generator, level_db: float, pause_seconds: float, teacher_labelled: bool
+        self, rng: Generator, level_db: float, pause_seconds: float, any_speed: bool
     ) -> Iterator[Excerpt]:
         """Place one sound after another, with pauses of up to `pause_seconds`."""
         recipe = self._recipe
@@ -79,7 +82,7 @@ class Arranger:
         at = int(rng.integers(longest_pause + 1)) if rng.random() < 0.6 else 0
         while at < self._frames:
             seconds = rng.uniform(*recipe.excerpt_seconds)
-            excerpt = self._foreground(rng, _to_frames(seconds), teacher_labelled)
+            excerpt = self._foreground(rng, _to_frames(seconds), any_speed)
             excerpt = excerpt._replace(level_db=level_db - rng.uniform(0, recipe.spread_db))
             is_repeated = excerpt.frames < _SHORT_FRAMES and rng.random() < recipe.repeat
             for _ in range(rng.integers(2, 5) if is_repeated else 1):
@@ -88,9 +91,9 @@ class Arranger:
                 at += _played_frames(excerpt) + int(rng.integers(3))
             at += int(rng.integers(longest_pause + 1))
 
-    def _long_sound(self, rng: Generator, teacher_labelled: bool) -> Iterator[Excerpt]:
+    def _long_sound(self, rng: Generator, any_speed: bool) -> Iterator[Excerpt]:
         """Fill the soundscape with one sound, repeating it if it is too short."""
-        excerpt = self._foreground(rng, self._frames, teacher_labelled)
+        excerpt = self._foreground(rng, self._frames, any_speed)
         every = _played_frames(excerpt)
         if excerpt.frames < _SHORT_FRAMES:
             every += int(rng.integers(_SHORT_FRAMES))
@@ -107,7 +110,7 @@ class Arranger:
             yield Excerpt(clip, start, frames, 1, at, 0, own_db, 0, 0, in_background=True)
             at += frames
 
-    def _foreground(self, rng: Generator, longest: int, teacher_labelled: bool) -> Excerpt:
+    def _foreground(self, rng: Generator, longest: int, any_speed: bool) -> Excerpt:
         """Choose a clip, a speed and a part of it that plays for `longest` frames at most."""
         recipe = self._recipe
         is_hard = bool(self._mistakes) and rng.random() < recipe.hard_negatives
@@ -117,7 +120,7 @@ class Arranger:
         else:
             clip = self._sampler.foreground.draw(rng)
             interest = self._sounding(clip)
-        speed = self._speed(rng, clip, teacher_labelled and not is_hard)
+        speed = self._speed(rng, clip, any_speed and not is_hard)
         frames = min(len(clip.audio), max(1, round(longest * speed)))
         # Half the excerpts keep the clip's own beginning; the rest surround a frame of interest.
         chosen = int(np.argmax(interest * rng.random(len(interest))))
@@ -134,13 +137,13 @@ class Arranger:
         present = self._targets.masks.strong(clip, np.arange(len(clip.audio))).present
         return np.maximum(0.5 * clip.activity, present.any(axis=1))
 
-    def _speed(self, rng: Generator, clip: CachedClip, teacher_labelled: bool) -> float:
+    def _speed(self, rng: Generator, clip: CachedClip, any_speed: bool) -> float:
         """A labelled sound must stay what it is. The teacher renames a sound as it changes."""
         recipe = self._recipe
         is_fixed = clip.job.as_recorded or clip.job.source == SYNTHETIC
         if is_fixed or rng.random() >= recipe.speed:
             return 1
-        most = recipe.teacher_speed_range if teacher_labelled else recipe.speed_range
+        most = recipe.teacher_speed_range if any_speed else recipe.speed_range
         return float(most ** rng.uniform(-1, 1))
 
     def _fade(self, rng: Generator, frames: int) -> float:

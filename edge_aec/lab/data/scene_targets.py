@@ -43,7 +43,8 @@ def from_teacher(
 
     What it hears steadily holds wherever any layer sounds. What rises above that goes to the
     frames in which a foreground layer sounds, so that a knock over music has the knock's timing.
-    The nodes that it does not label keep the `fallback`.
+    The nodes that it does not label keep the `fallback`. Over a background that is also the least
+    that a node gets, since the teacher loses sounds behind talk that the student should hear.
     """
     frames = np.arange(len(fallback.target))
     anything = np.zeros((len(frames), 1), np.float32)
@@ -56,6 +57,8 @@ def from_teacher(
     rise = at_frames(window_scores, frames) - steady
     target = _with_echo(steady * anything + rise * foreground)
     target = np.where(targets.teacher_labels, target, fallback.target)
+    if any(layer.excerpt.in_background for layer in layers):
+        target = np.maximum(target, fallback.target)
     loss_mask = np.maximum(fallback.loss_mask, targets.teacher_labels)
     return FrameTargets(raise_ancestors(target, targets.tree), loss_mask)
 

@@ -75,6 +75,17 @@ def test_the_teacher_names_a_sound_anew_unless_its_targets_come_from_labels():
     assert targets_of(by_labels, TREE.index("kettle")).mean() > 0.7
 
 
+def test_a_labelled_sound_counts_over_a_background_although_the_teacher_misses_it():
+    class MissesKnocks(PitchTeacher):
+        def encode(self, samples):
+            return super().encode(samples) * np.array([0, 1, 1], np.uint8)
+
+    clips = [cached(tone("knock", 20), "knock"), cached(tone("music", 100), "music")]
+    recipe = replace(PLAIN, long=1, bed_db=(-6, -6))
+    assert not targets_of(mix(clips, recipe, MissesKnocks()), KNOCK).any()
+    assert targets_of(mix(clips, replace(recipe, bed=1), MissesKnocks()), KNOCK).mean() > 0.9
+
+
 def test_a_sound_can_last_throughout_and_be_quieter_than_its_background():
     clips = [cached(tone("knock", 30), "knock"), cached(tone("music", 100), "music")]
     scenes = mix(clips, replace(PLAIN, long=1, bed=1, bed_db=(6, 6)))
