@@ -25,6 +25,7 @@ from edge_aec.lab.data.activity import activity, frame_power
 from edge_aec.lab.data.recipe import DataRecipe
 from edge_aec.lab.data.render import SYNTHETIC, RenderJob, ShardIndex, write_shard
 from edge_aec.lab.datasets.clip import Clip, check_length
+from edge_aec.lab.forking import before_fork
 from edge_aec.lab.frames import FRAME
 from edge_aec.lab.teachers.base import Encodings, Teacher
 from edge_aec.ontology import Tree
@@ -101,6 +102,7 @@ def prepare(
     shards = [(folder / shard_name(shard, teacher), shard) for shard in _shards(jobs)]
     missing = {stem: shard for stem, shard in shards if not stem.with_suffix(".json").exists()}
     if missing:
+        before_fork()
         pool = ProcessPoolExecutor(min(len(missing), os.cpu_count() or 1))
         try:
             writes = [pool.submit(write_shard, missing[stem], teacher, stem) for stem in missing]

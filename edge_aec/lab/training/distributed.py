@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from torch.multiprocessing.spawn import ProcessExitedException, ProcessRaisedException
 
 from edge_aec.errors import ConfigError
+from edge_aec.lab.forking import before_fork
 from edge_aec.lab.training.recipe import RunRecipe
 
 _RENDEZVOUS_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
@@ -82,6 +83,7 @@ def launch(loop: Callable[[Fabric], None], run: RunRecipe) -> None:
             num_nodes=run.machines,
         )
         try:
+            before_fork()  # of processes here, or of their workers
             fabric.launch(start)
         except ProcessExitedException as error:
             raise ConfigError(f"{error}; run the same command again to resume") from error
