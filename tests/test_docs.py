@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import msgspec
-import pytest
 
 from edge_aec.config import Config, read_config
 from edge_aec.decoding.rules import Rule
@@ -52,7 +51,6 @@ def test_the_model_card_lists_every_source(model):
     assert [source for source in model.spec.sources if source not in card] == []
 
 
-@pytest.mark.xfail(strict=True, reason="the bundled model is older than the export recipe")
 def test_the_bundled_rules_come_from_the_export_recipe(model):
     recipe = read_toml(ROOT / "export/home.toml", ExportRecipe)
     for written, bundled in zip(recipe.rules_for(model.tree), model.spec.rules, strict=True):
