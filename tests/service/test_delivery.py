@@ -161,7 +161,10 @@ def test_a_topic_that_the_broker_refuses_is_named(broker, alarm, tmp_path, allow
         assert f"refuses {refused}" in faults(daemon)
         acl.write_text("topic readwrite #\n")
         broker.process.send_signal(signal.SIGHUP)
-        until(lambda: seen.json(EVENTS) == daemon.out.json())
+        # A refused alarm does not hold later ones back, so they may come in another order.
+        alarms = [line for line in daemon.out.json() if "alarm" in line["path"]]
+        assert len(alarms) == 4
+        until(lambda: all(line in seen.json(EVENTS) for line in alarms))
         until(lambda: "homeassistant/device/edge_aec_hall/main/config" in seen.latest)
         until(lambda: not faults(daemon))
 

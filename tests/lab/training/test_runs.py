@@ -139,7 +139,7 @@ def test_no_tensor_of_a_step_is_left_on_the_cpu(name, tmp_path, monkeypatch):
             torch.zeros(4, len(tree)),
             torch.arange(4),
         )
-        features, teacher = torch.zeros(4, 192, 64), torch.zeros(4, 4, 1545)
+        features, teacher = torch.zeros(4, 192, 64), torch.zeros(2, 3, 1545)
     views = features[: recipe.views]
     batch = Batch(
         features, views, frames, frames, tags, tags, teacher, rows, rows > 0, rows, rows / 4
