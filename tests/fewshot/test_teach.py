@@ -119,7 +119,7 @@ def test_a_counter_example_parts_two_like_sounds(model):
     assert "mine" not in detected_labels(mine, neighbour)
     assert "mine" in detected_labels(mine, chime(TUNE))
     with pytest.raises(AudioError, match="would be lost"):
-        enrolment.teach(mine, "mine", (), examples(chime(TUNE), [0, 1]))
+        enrolment.teach(mine, "mine", (), examples(chime(TUNE), range(16)))
 
 
 def test_that_was_not_the_doorbell(model, scene):

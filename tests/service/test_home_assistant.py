@@ -47,7 +47,7 @@ def test_a_day_in_the_hall(home, broker, barks, scene, alarm, tmp_path, state):
     with pulse_server(tmp_path) as (pulse, env):
         with listening(*flags, env=env) as daemon:
             home.wait(BARK, "off", 120)
-            play(barks[:80_000])
+            play(barks[80_000:160_000])
             until(lambda: "on" in [change["state"] for change in home.changes(BARK)])
             home.wait(BARK, "off")
             assert "bark" in [x["more"].get("event_type") for x in home.changes("event.hall_sound")]

@@ -14,7 +14,7 @@ from tests.helpers import detect_samples, started
 
 # Just below the bundled model's mAP on the corpus's validation split.
 LOWEST_TAG_MAP = 0.92
-LOWEST_FRAME_MAP = 0.88
+LOWEST_FRAME_MAP = 0.90
 CHANGES = {
     "as recorded": lambda x: x,
     "30 dB quieter": lambda x: (x * 32767 * 10**-1.5).round().astype(np.int16),

@@ -115,13 +115,13 @@ def test_a_webhook_gets_its_filter_headers_and_faults_and_the_heartbeat_stops(tm
 
 
 def test_a_rule_switches_its_sound_on_at_its_sources_and_changes_no_other(model):
-    config = Config(rules={"a": RuleConfig(labels=["running_water"], sources=["kitchen"])})
+    config = Config(rules={"a": RuleConfig(labels=["thunder"], sources=["kitchen"])})
 
     def roles(source):
         rules = select(model, **with_rule_sounds(selection_of(config), config, source, model))
         return {x: y.role for x, y in zip(model.tree.labels, rules.by_node, strict=True)}
 
-    assert dict(roles("Kitchen").items() - roles("Hall").items()).keys() == {"running_water"}
+    assert dict(roles("Kitchen").items() - roles("Hall").items()).keys() == {"thunder"}
 
 
 @pytest.mark.parametrize(
@@ -147,5 +147,6 @@ def test_the_example_in_the_manual_loads(tmp_path, model):
     (tmp_path / "c.toml").write_text(*blocks("docs/alerts.md", "toml"))
     config = read_config([tmp_path / "c.toml"])
     selection = with_rule_sounds(selection_of(config), config, "Hall", model)
-    assert "running_water" in selection["labels"]
+    rules = select(model, **selection).by_node
+    assert rules[model.tree.index("running_water")].role == rules[model.tree.index("bark")].role
     assert os.path.normpath(config.rules["Bed shaker"].command[0]) == str(tmp_path / "shake")
