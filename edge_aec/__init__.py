@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edge_aec.streaming.listening import detect, listen
     from edge_aec.streaming.tagging import tag
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "AudioError",
     "AudioFile",

@@ -1,5 +1,5 @@
 name: edge-aec
-version: "0.3.0"
+version: "0.4.0"
 slug: edge_aec
 description: Hears alarms, doorbells, barks and other household sounds
 arch: [aarch64, amd64]
