@@ -13,7 +13,6 @@ from edge_aec.cli.dialogue import Dialogue
 from edge_aec.config import Config
 from edge_aec.errors import ConfigError, printable
 from edge_aec.fewshot.enrolment import FEWEST_EXAMPLES, LONGEST_NAME
-from edge_aec.ontology import slug
 from edge_aec.service import identity, state
 from edge_aec.service.assembly import build_daemon
 from edge_aec.service.control import messages
@@ -38,7 +37,7 @@ class AttendedConfig(Config, frozen=True):
 
 
 def folder_of(config: Config, only: Source | None) -> Path:
-    return state.state_folder(config.state_folder) / slug(identity.name_of(config, only))
+    return state.daemon_folder(config, identity.name_of(config, only))
 
 
 def connect(folder: Path) -> ControlClient:

@@ -8,16 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.history.clock import Times
-from edge_aec.history.records import Key
+from edge_aec.history.records import SOUND_ID, Key
 
-_SOUND = "(SELECT id FROM sounds WHERE source = ?1 AND label = ?2)"
 _ROUNDING = 2  # ms by which a child's onset can seem to precede its parent's
 
 
 def write(connection: sqlite3.Connection, marks: Mapping[Key, bool]) -> None:
     """Mark events as wrong, or take the marks back."""
-    add = f"REPLACE INTO mistakes SELECT sound, onset FROM events WHERE sound = {_SOUND}"
-    remove = f"DELETE FROM mistakes WHERE sound = {_SOUND}"
+    add = f"REPLACE INTO mistakes SELECT sound, onset FROM events WHERE sound = {SOUND_ID}"
+    remove = f"DELETE FROM mistakes WHERE sound = {SOUND_ID}"
     with connection:
         for key, is_wrong in marks.items():
             connection.execute(f"{add if is_wrong else remove} AND onset = ?3", key)

@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+# The sound of a `Key` that is given as the first parameters of a query.
+SOUND_ID = "(SELECT id FROM sounds WHERE source = ?1 AND label = ?2)"
+
 
 class Key(NamedTuple):
     source: str

@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from edge_aec.history import records
-from edge_aec.history.records import CoverageSpan, Entry, Key
-
-_SOUND = "(SELECT id FROM sounds WHERE source = ?1 AND label = ?2)"
+from edge_aec.history.records import SOUND_ID, CoverageSpan, Entry, Key
 
 
 class RunWriter:
@@ -53,7 +51,7 @@ class RunWriter:
                 for table in ("events", "clips", "mistakes"):
                     connection.executemany(
                         f"UPDATE OR IGNORE {table} SET onset = onset + ?4 "
-                        f"WHERE sound = {_SOUND} AND onset = ?3",
+                        f"WHERE sound = {SOUND_ID} AND onset = ?3",
                         sorted(keys, reverse=shift > 0),
                     )
                 connection.executemany(

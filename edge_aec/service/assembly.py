@@ -56,7 +56,7 @@ def build_daemon(
     identity.claim(config, only)
     name = identity.name_of(config, only)
     former_names = identity.former_names(only)
-    folder = state.state_folder(config.state_folder) / slug(name)
+    folder = state.daemon_folder(config, name)
     # With nothing to control it from, it stores nothing, and any number of it can run.
     store = OverrideStore(folder / "controls.json" if config.is_service else None, faults)
 

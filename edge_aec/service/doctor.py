@@ -17,7 +17,6 @@ from edge_aec.audio.source import POLL_SECONDS, Source
 from edge_aec.config import Config, SourceConfig
 from edge_aec.errors import AudioError, EdgeAecError
 from edge_aec.model.model import Model
-from edge_aec.ontology import slug
 from edge_aec.service import identity, state
 from edge_aec.service.control.client import ControlClient
 from edge_aec.service.doctor_outputs import examine_outputs
@@ -44,7 +43,7 @@ def examine(config: Config, only: Source | None) -> Iterator[Finding]:
         yield attempt("PortAudio", _portaudio)
         yield attempt("permissions", _permissions)
     daemon = identity.name_of(config, only)
-    if state.is_running(folder := state.state_folder(config.state_folder) / slug(daemon)):
+    if state.is_running(folder := state.daemon_folder(config, daemon)):
         yield from _running(folder, sources)
     else:
         for name, source in sources.items():

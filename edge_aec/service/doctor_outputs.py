@@ -3,7 +3,6 @@
 They change nothing that is stored, and send no event.
 """
 
-import glob
 import os
 import shutil
 import socket
@@ -39,10 +38,10 @@ _PROOF_DAYS = 90
 
 def examine_outputs(config: Config, name: str) -> Iterator[Finding]:
     """Check the outputs of the daemon of this name, and the files of all that share its folder."""
-    root = state.state_folder(config.state_folder)
-    folders = sorted(map(Path, glob.glob(f"{glob.escape(str(root))}/*/")))
+    own_folder = state.daemon_folder(config, name)
+    folders = state.daemon_folders(own_folder.parent)
     if config.is_service:
-        yield attempt("state folder", _writable, root / slug(name))
+        yield attempt("state folder", _writable, own_folder)
     history = state.history_file(config)
     if config.history or os.path.exists(history):
         yield attempt("history", _history, history, bool(config.history))
@@ -61,7 +60,7 @@ def examine_outputs(config: Config, name: str) -> Iterator[Finding]:
         yield from _alerts(config)
     if config.mqtt.url:
         yield attempt("broker", probe_broker, config.mqtt, slug(name))
-    yield from _proofs(root / slug(name), config.has_alerts)
+    yield from _proofs(own_folder, config.has_alerts)
 
 
 def _folder(folder: Path) -> Iterator[Finding]:

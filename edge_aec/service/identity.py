@@ -11,7 +11,6 @@ from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.network import NetworkStream
 from edge_aec.audio.source import Source
 from edge_aec.config import Config
-from edge_aec.ontology import slug
 from edge_aec.service import microphone_names, state
 
 
@@ -33,7 +32,9 @@ def claim(config: Config, only: Source | None) -> None:
     """Learn a microphone's daemon name, or keep a camera's for it unless another has it."""
     if isinstance(only, Microphone) and config.is_service and not config.name:
         root = state.state_folder(config.state_folder)
-        microphone_names.learn(root, only, lambda x: root / slug(state.daemon_name(config, x)))
+        microphone_names.learn(
+            root, only, lambda x: state.daemon_folder(config, state.daemon_name(config, x))
+        )
     if isinstance(only, NetworkStream) and config.is_service and not config.name:
         path = _claim_file(config, only)
         with suppress(OSError):  # a folder that cannot be written is reported with its lock
@@ -51,4 +52,4 @@ def former_names(only: Source | None) -> dict[str, str]:
 
 def _claim_file(config: Config, camera: NetworkStream) -> Path:
     name = state.daemon_name(config, camera.url.stored_name)
-    return state.state_folder(config.state_folder) / slug(name) / "camera"
+    return state.daemon_folder(config, name) / "camera"

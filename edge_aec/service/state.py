@@ -1,6 +1,7 @@
 """Where the daemon keeps what must outlast it."""
 
 import fcntl
+import glob
 import os
 import socket
 import time
@@ -10,7 +11,7 @@ from typing import IO
 
 from edge_aec.config import Config
 from edge_aec.errors import ConfigError
-from edge_aec.ontology import digest
+from edge_aec.ontology import digest, slug
 from edge_aec.service.faults import Faults
 
 _LOCK_ATTEMPTS = 5  # `doctor` takes the lock for an instant
@@ -20,6 +21,16 @@ def state_folder(configured: str | None) -> Path:
     """Return the configured state folder, or systemd's, or the XDG one."""
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return Path(configured or os.environ.get("STATE_DIRECTORY") or Path(home, "edge-aec"))
+
+
+def daemon_folder(config: Config, name: str) -> Path:
+    """Return the folder of the daemon of that name."""
+    return state_folder(config.state_folder) / slug(name)
+
+
+def daemon_folders(root: Path) -> list[Path]:
+    """List the folder of every daemon that has run with this state folder."""
+    return sorted(map(Path, glob.glob(f"{glob.escape(str(root))}/*/")))
 
 
 def history_file(config: Config) -> Path:

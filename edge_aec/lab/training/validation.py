@@ -13,12 +13,12 @@ from edge_aec.lab.data.recipe import DataRecipe
 from edge_aec.lab.datasets.clip import Clip
 from edge_aec.lab.evaluation.clip_metrics import average_precision
 from edge_aec.lab.evaluation.ground_truth import presence
+from edge_aec.lab.evaluation.home_classes import FEWEST_POSITIVES
 from edge_aec.lab.nn.network import Network
 from edge_aec.lab.training.clip_inference import predict_clips
 from edge_aec.ontology import Tree
 from edge_aec.streaming.tagging import peak
 
-FEWEST_POSITIVES = 5
 log = logging.getLogger(__name__)
 
 

@@ -1,6 +1,5 @@
 """A command's end of the socket."""
 
-import glob
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -72,5 +71,4 @@ class ControlClient:
 
 def running_daemons(root: Path) -> list[Path]:
     """Return the folders of the daemons that run with this state folder."""
-    folders = sorted(map(Path, glob.glob(f"{glob.escape(str(root))}/*/")))
-    return list(filter(state.is_running, folders))
+    return list(filter(state.is_running, state.daemon_folders(root)))
