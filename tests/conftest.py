@@ -11,6 +11,7 @@ from edge_aec.synthesis import demo
 from tests.helpers import SHARED
 from tests.projects import make_project
 from tests.rig import microphones, servers
+from tests.wheel import InstalledWheel
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -72,6 +73,11 @@ def usb(alsa_plugin, tmp_path):
 @pytest.fixture(scope="session")
 def project(tmp_path_factory):
     return make_project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    return InstalledWheel(tmp_path_factory.mktemp("wheel"))
 
 
 @pytest.fixture(autouse=True)
