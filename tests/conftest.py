@@ -85,6 +85,7 @@ def state(tmp_path, monkeypatch):
     """No test sees another's stored state, or the user's."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return tmp_path / "state/edge-aec"
 
 

@@ -56,18 +56,15 @@ def run(options: argparse.Namespace) -> int:
     if options.list:
         if not (path := options.model or options.out):
             raise ConfigError("give the taught model as --model")
-        _list(Model.load(path), options.format)
+        _list(Model.load(path, carry_over=False), options.format)
         return 0
     out = options.out or (options.remove and options.model and Path(options.model))
     if not out or (backend := _BACKENDS.get(out.suffix.lower())) is None:
         raise ConfigError("give the model to write as --out, ending in .tflite or .onnx")
-    there = Model.load(out) if out.exists() else None
-    if options.model or options.again or not there:
-        model = Model.load(
-            options.model, backend=options.backend or (None if options.model else backend)
-        )
-    else:
-        model = there
+    there = Model.load(out, carry_over=False) if out.exists() else None
+    base = options.model or (out if there and not options.again else None)
+    wanted = options.backend or (None if base else backend)
+    model = Model.load(base, backend=wanted, carry_over=not options.remove)
     if model.backend != backend:
         raise ConfigError(
             f"{out}: teaching keeps the model's format; end the name in .{model.backend}"
@@ -76,7 +73,8 @@ def run(options: argparse.Namespace) -> int:
     if options.remove:
         model = enrolment.forget(model, options.remove)
     elif options.again:
-        model = enrolment.teach_again(Model.load(options.again), model, _background(model, options))
+        old = Model.load(options.again, carry_over=False)
+        model = enrolment.teach_again(old, model, _background(model, options))
     else:
         enrolment.describe_sound(
             model, options.name, options.parent, bool(options.files or options.record)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from edge_aec.decoding.rules import LIFE_SAFETY
-from edge_aec.errors import ConfigError, suggest
+from edge_aec.errors import AudioError, ConfigError, suggest
 from edge_aec.features import Floats
 from edge_aec.fewshot.background import background_for
 from edge_aec.fewshot.format import BackgroundStats, CustomClass, CustomClasses, Example, attach
@@ -122,14 +122,29 @@ def teach_again(old: Model, new: Model, recorded: Floats | None = None) -> Model
     known = {*new.tree.labels, *(x.label for x in sounds.values() if x.examples)}
     for sound in sounds.values():
         fix = f"take it out of the old one with `teach --remove {sound.label}`"
-        if sound.examples and sound.label in new.tree.paths:
+        if sound.examples and not _has_room_for(new, sound.label):
             raise ConfigError(f"the new model has a {sound.label} already; {fix}")
         if (needed := sound.parent or sound.label) not in known:
             raise ConfigError(f"the new model has no {needed}; {fix}")
     background = background_for(new, recorded)
     fitter = PrototypeFitter(new, background)
-    fitted = {label: fitter.fit(sound, recorded) for label, sound in sounds.items()}
+    fitted = {}
+    for label, sound in sounds.items():
+        try:
+            fitted[label] = fitter.fit(sound, recorded)
+        except AudioError as error:
+            cause = str(error).rpartition("; ")[0]
+            fix = f"take it out with `teach --remove {label}`, and teach it afresh"
+            raise AudioError(f"{label} cannot be taught again ({cause}); {fix}") from error
     return _with_sounds(new, background, sounds_of(new) | fitted)
+
+
+def _has_room_for(model: Model, label: str) -> bool:
+    """Tell whether a label is free, or that of a built-in sound on which nothing depends."""
+    if label not in model.tree.paths:
+        return True
+    is_leaf = bool(model.tree.leaves[model.tree.index(label)])
+    return is_leaf and label not in (*sounds_of(model), *LIFE_SAFETY)
 
 
 def _distinct(*examples: Example) -> tuple[Example, ...]:
@@ -142,9 +157,10 @@ def _distinct(*examples: Example) -> tuple[Example, ...]:
 def _with_sounds(
     model: Model, background: BackgroundStats, sounds: dict[str, CustomClass]
 ) -> Model:
-    content = attach(
-        model.exported, CustomClasses(background=background, sounds=(*sounds.values(),))
+    classes = CustomClasses(
+        background=background, sounds=(*sounds.values(),), on_bundled=model.has_bundled_network
     )
+    content = attach(model.exported, classes)
     if len(sounds) > MOST_SOUNDS or len(content) > MAX_BYTES:
         raise ConfigError(
             f"a model holds {MOST_SOUNDS} taught sounds and 256 MiB at most; remove one"

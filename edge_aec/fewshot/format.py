@@ -71,11 +71,15 @@ class CustomClasses(msgspec.Struct, frozen=True, kw_only=True):
     format: int = CUSTOM_CLASSES_FORMAT
     background: BackgroundStats
     sounds: tuple[CustomClass, ...]
+    on_bundled: bool = False  # the network is a release's, so a later release's may replace it
 
     def extend(self, spec: ModelSpec) -> ModelSpec:
-        """Add a node for each taught sound. Its ancestors report too, if only as groupings."""
+        """Add a node for each taught sound. Its ancestors report too, if only as groupings.
+
+        It takes the place of a built-in sound of its name, which a later release may have added.
+        """
         new = [Node(x.label, x.name, x.parent) for x in self.sounds if x.examples]
-        tree = Tree([*spec.nodes, *new])
+        tree = Tree([*{node.label: node for node in (*spec.nodes, *new)}.values()])
         rules = {node.label: rule for node, rule in zip(spec.nodes, spec.rules, strict=True)}
         rules |= {node.label: RULE for node in new}
         for label in {step for node in new for step in tree.paths[node.label]}:

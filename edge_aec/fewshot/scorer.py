@@ -104,7 +104,8 @@ class PrototypeScorer:
         self._matcher = _Matcher(sounds)
         columns = {label: column for column, label in enumerate(built_in)}
         self._columns = np.array([columns.get(label, 0) for label in tree.labels])
-        self._is_built_in = tree.mask(built_in).astype(np.float32)
+        taught = {sound.label for sound in sounds if sound.examples}
+        self._is_built_in = tree.mask({*built_in} - taught).astype(np.float32)
         is_new = np.array([[bool(sound.examples)] for sound in sounds])
         self._raised = (tree.on_path[nodes] & is_new).astype(np.float32)  # itself and its ancestors
         self._held_down = [

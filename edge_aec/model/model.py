@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 BackendName = Literal["tflite", "onnx"]
 BUNDLED = {"tflite": ASSETS / "home.tflite", "onnx": ASSETS / "home.onnx"}
 MAX_BYTES = 256 << 20
+# The bundled files that were taught before `on_bundled` was stored. This never has to grow.
+_UNMARKED = {
+    f"crc32:{checksum}"
+    for checksum in ("78992f8f", "a9048e3c", "449b99a3", "fedfa414", "0d78123f", "4f4bbee9")
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,11 +42,16 @@ class Model:
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str] | None = None, *, backend: BackendName | None = None
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        backend: BackendName | None = None,
+        carry_over: bool = True,
     ) -> "Model":
         """Read a file that `edge-aec export` wrote; by default, the bundled model.
 
         `backend` chooses among the bundled files. TFLite is the cheaper, so it comes first.
+        With `carry_over`, sounds that were taught to an earlier bundled model move to this one.
         """
         if backend not in (None, *BUNDLED):
             raise ConfigError(f"no backend is called {backend!r}; use tflite or onnx")
@@ -55,11 +65,15 @@ class Model:
             model = cls.from_bytes(content)
             if backend not in (None, model.backend):
                 raise ModelError(f"a {model.backend} model, not {backend}; leave out the backend")
-            return model
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror}; check the model's path") from error
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from error
+        if carry_over and model.is_outdated:
+            from edge_aec.fewshot import carry_over as carrying
+
+            return carrying.carry_over(model)
+        return model
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
@@ -84,6 +98,22 @@ class Model:
     @property
     def backend(self) -> BackendName:
         return _backend_name(self.content)
+
+    @property
+    def has_bundled_network(self) -> bool:
+        """Whether this is the bundled model of any release, apart from what it was taught."""
+        is_marked = bool(self.custom_scorer and self.custom_scorer.classes.on_bundled)
+        return is_marked or self.spec.checksum in _UNMARKED or self._has_current_network
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether its sounds were taught to the bundled model of another release."""
+        is_taught = self.custom_scorer is not None
+        return is_taught and self.has_bundled_network and not self._has_current_network
+
+    @property
+    def _has_current_network(self) -> bool:
+        return self.exported == BUNDLED[self.backend].read_bytes()
 
 
 def _open(content: bytes) -> tuple[Backend, ModelSpec]:

@@ -32,6 +32,7 @@ from edge_aec.service.sinks.delivery import DeliverySink
 from edge_aec.service.source_settings import SourceSettings
 from edge_aec.service.source_worker import REOPEN, SourceWorker
 from edge_aec.service.sources import make_source, selection_of
+from edge_aec.service.taught import carry_over_meanwhile
 from edge_aec.service.wall_clock import WallClock
 from edge_aec.synthesis.demo import Demo
 
@@ -132,6 +133,7 @@ def build_daemon(
         if config.is_service:
             outputs = [*remote, *heartbeats]
             helpers.append(_control_server(folder, config, workers, outputs, proofs, faults))
+        carry_over_meanwhile(config, [worker.settings for worker in workers])
         must_open = bool(only) and not config.is_service
         yield Daemon(workers, [output, *sinks, *helpers], outbox, clock, faults, must_open)
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from edge_aec.config import Config, SelectionConfig
 from edge_aec.errors import ConfigError, ModelError
-from edge_aec.model.model import BUNDLED, Model
+from edge_aec.model.model import Model
 from edge_aec.service import state
 from edge_aec.service.damaged import DamagedFiles
 from edge_aec.service.faults import Faults
@@ -38,7 +38,7 @@ def load_model(config: Config, faults: Faults) -> tuple[Config, Model]:
         try:
             if os.path.exists(path) and not path.is_file():
                 raise ModelError(f"{path}: not a file; check the model's path")
-            model = Model.load(path, backend=config.backend)
+            model = Model.load(path, backend=config.backend, carry_over=False)
         except ModelError as error:
             if damaged and "upgrade edge-aec" not in str(error):
                 with suppress(OSError):
@@ -49,13 +49,39 @@ def load_model(config: Config, faults: Faults) -> tuple[Config, Model]:
         model = Model.load(path)  # raises: a wrong path is a mistake in the configuration
     if model and not config.model:
         log.info("using %s, which the web page taught", path)
-        if model.exported != BUNDLED[model.backend].read_bytes():
-            fix = f"run `edge-aec teach --again {path} --out {path}`"
-            log.warning("this release has a newer model; %s", fix)
+    if model and model.is_outdated:
+        from edge_aec.fewshot.carry_over import carried_before
+
+        model = carried_before(model, state.state_folder(config.state_folder)) or model
     model = model or Model.load(backend=config.backend)
     if PART in faults.current():
         config = _with_known_sounds(config, {ALL, DEFAULT, *model.tree.labels})
     return config, model
+
+
+def carry_over_meanwhile(config: Config, all_settings: Sequence[SourceSettings]) -> None:
+    """Let an outdated model listen while its sounds move to the new network, and then swap them."""
+    old = all_settings[0].model
+
+    def work() -> None:
+        from edge_aec.fewshot.carry_over import carry_over
+
+        new = carry_over(old, state.state_folder(config.state_folder))
+        with _changing:
+            if new is old or all_settings[0].model is not old:  # or it was taught since
+                return
+            try:
+                for settings in all_settings:
+                    settings.check(new)
+            except ConfigError as error:
+                log.warning("the new network cannot be used: %s", error)
+                return
+            for settings in all_settings:
+                settings.model = new
+        log.info("the taught sounds now use this release's network")
+
+    if config.is_service and old.is_outdated:
+        threading.Thread(target=work, name="edge-aec carry over", daemon=True).start()
 
 
 def change_model(

@@ -22,7 +22,7 @@ def keep_taught_sounds(out: Path, content: bytes) -> bytes:
         _, taught = detach(out.read_bytes())
         if taught is None:
             return content
-        new = teach_again(Model.load(out), Model.from_bytes(content))
+        new = teach_again(Model.load(out, carry_over=False), Model.from_bytes(content))
     except (ConfigError, ModelError) as error:
         raise ConfigError(
             f"{out}: export would erase its taught sounds, which cannot be carried over "
