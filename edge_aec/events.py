@@ -3,6 +3,9 @@
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from edge_aec.errors import ConfigError
+from edge_aec.utils.labels import is_label
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -20,15 +23,23 @@ class Event:
     id: int  # shared by a start and its end
     time: str | None = None  # live sources: the time of day of the onset, or of the offset
     pattern: str | None = None  # "t3", "t4" or "chirp", once that pattern has confirmed it
+    name: str = ""  # for people, as in "Smoke alarm"
+    level: float | None = None  # of its loudest frame, in dBFS; at a start, so far
 
     def is_a(self, label: str) -> bool:
         """Tell whether this is `label` or a kind of it: a bark is a dog and an animal."""
-        return label in self.path
+        if label in self.path:
+            return True
+        if not is_label(label):
+            raise ConfigError(
+                f"{label!r} is not a label; write it as in Model.labels, such as 'smoke_alarm'"
+            )
+        return False
 
     def to_dict(self) -> dict[str, object]:
         """Return the fields of the JSON line."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        for optional in ("time", "pattern"):
+        for optional in ("time", "pattern", "level"):
             if values[optional] is None:
                 del values[optional]
         return values | {"path": list(self.path)}

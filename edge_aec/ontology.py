@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_aec.errors import ConfigError, suggest
+from edge_aec.utils.labels import is_label
 from edge_aec.utils.toml import Settings, read_toml
 
 ASSETS = Path(__file__).with_name("assets")
@@ -135,7 +136,7 @@ def _depth_first(nodes: Sequence[Node]) -> tuple[Node, ...]:
     children: dict[str | None, list[Node]] = {None: [], **{node.label: [] for node in nodes}}
     owners: dict[str, str] = {}
     for node in nodes:
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_]*", node.label):
+        if not is_label(node.label):
             raise ConfigError(f"{node.label!r} is not a slug; use a-z, 0-9 and _")
         if node.parent not in children:
             hint = suggest(str(node.parent), filter(None, children))

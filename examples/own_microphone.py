@@ -8,15 +8,15 @@ from contextlib import suppress
 import edge_aec
 
 
+def warn(error: edge_aec.AudioError) -> None:
+    print("not listening:", error, file=sys.stderr)  # the open events have ended already
+
+
 async def watch(device: str) -> None:
-    while True:
-        try:
-            async with edge_aec.alisten(edge_aec.Microphone(device)) as events:
-                async for event in events:
-                    print(event.kind, event.label, flush=True)
-        except edge_aec.DeviceError as error:  # the open events have ended already
-            print(error, file=sys.stderr)
-            await asyncio.sleep(5)
+    microphone = edge_aec.Microphone(device)
+    async with edge_aec.alisten(microphone, reopen=True, on_failure=warn) as events:
+        async for event in events:
+            print(event.kind, event.label, flush=True)
 
 
 async def main(device: str) -> None:

@@ -9,13 +9,12 @@ model = edge_aec.Model.load()  # every connection shares it
 
 
 async def handle_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    detector = edge_aec.Detector(model, sample_rate=16_000)
     try:
-        while pcm := await reader.read(32_000):
-            for event in await asyncio.to_thread(detector.push, pcm):
+        async with edge_aec.alisten(reader, model, sample_rate=16_000) as events:
+            async for event in events:
                 print(event.kind, event.label, flush=True)
-        for event in detector.flush():
-            print(event.kind, event.label, flush=True)
+    except edge_aec.AudioError as error:
+        print(error, file=sys.stderr)
     finally:
         writer.close()
 

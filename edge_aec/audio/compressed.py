@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import av
 
-from edge_aec.audio.source import BLOCK_VALUES, MISSING_SECONDS, Block
+from edge_aec.audio.source import BLOCK_VALUES, MISSING_SECONDS, Block, UnknownFormatError
 from edge_aec.errors import AudioError, printable
 
 _OPTIONS = {
@@ -76,7 +76,9 @@ def decode(file: BinaryIO, name: str) -> Generator[Block, None, None]:
 
     Raises EOFError, after the readable part, if the file is damaged.
     """
-    unreadable = AudioError("not audio, or too damaged to open; use WAV, FLAC, MP3, Ogg or M4A")
+    unreadable = UnknownFormatError(
+        "not audio, or too damaged to open; use WAV, FLAC, MP3, Ogg or M4A"
+    )
     try:
         options = _OPTIONS | ({"ignore_length": "1"} if _has_outgrown_header(file) else {})
         container = av.open(file, "r", container_options=options, metadata_errors="ignore")

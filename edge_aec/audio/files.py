@@ -3,9 +3,10 @@
 import mmap
 import os
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from io import BufferedReader
+from typing import BinaryIO, cast
 
 import numpy as np
 
@@ -46,11 +47,12 @@ class AudioFile:
         # glibc keeps as much free memory as the largest array that it has freed. Without this one
         # it gives back each block's pages, and faulting them in again takes a sixth of the time.
         np.empty(_KEPT_BYTES, np.uint8)
-        return pick_channel(explain_failures(self._decode()), self._channel)
+        return pick_channel(explain_failures(self.decode()), self._channel)
 
-    def _decode(self) -> Generator[Block, None, None]:
-        with open(self.name, "rb") as file:
-            if file.peek(5).startswith(_OGG_PAGE):
+    def decode(self) -> Generator[Block, None, None]:
+        """Yield the blocks, and raise each failure as its decoder does."""
+        with self._open() as file:
+            if self._head(file, len(_OGG_PAGE)) == _OGG_PAGE:
                 yield from self._decode_ogg(file)
                 return
             try:
@@ -58,15 +60,28 @@ class AudioFile:
             except wav.NotPcmWavError:
                 yield from self._decode_with_ffmpeg(file)
 
-    def _decode_with_ffmpeg(self, file: BufferedReader) -> Generator[Block, None, None]:
+    def _open(self) -> AbstractContextManager[BinaryIO]:
+        return open(self.name, "rb")
+
+    def _head(self, file: BinaryIO, count: int) -> bytes:
+        return cast(BufferedReader, file).peek(count)[:count]
+
+    def _content(self, file: BinaryIO) -> AbstractContextManager[mmap.mmap | bytes]:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def _for_libsndfile(self) -> bytes | BinaryIO:
+        return os.fsencode(self.name)
+
+    def _decode_with_ffmpeg(self, file: BinaryIO) -> Generator[Block, None, None]:
         from edge_aec.audio import compressed  # FFmpeg is slow to load
 
         file.seek(0)
         return compressed.decode(file, self.name)
 
-    def _decode_ogg(self, file: BufferedReader) -> Generator[Block, None, None]:
+    def _decode_ogg(self, file: BinaryIO) -> Generator[Block, None, None]:
         """Decode with libsndfile, which is quicker, and leave to FFmpeg what that cannot read."""
-        is_cut, is_plain = _inspect_ogg(file)
+        with self._content(file) as content:
+            is_cut, is_plain = _inspect_ogg(content)
         seconds_read = 0.0
         is_done = False
         if is_plain:
@@ -80,7 +95,7 @@ class AudioFile:
         """Yield blocks, and return how many seconds they hold and whether that is all."""
         soundfile = wav.libsndfile()
         try:
-            sound = soundfile.SoundFile(os.fsencode(self.name))
+            sound = soundfile.SoundFile(self._for_libsndfile())
         except soundfile.LibsndfileError:
             return 0.0, False
         with sound:
@@ -136,15 +151,14 @@ def audio_under(
     yield from (error.filename for error in unreadable)  # opening each gives the reason
 
 
-def _inspect_ogg(file: BufferedReader) -> tuple[bool, bool]:
+def _inspect_ogg(content: mmap.mmap | bytes) -> tuple[bool, bool]:
     """Tell whether the last page is cut off, and whether the file is one finished stream.
 
     No decoder reports a cut page, and libsndfile stops after the first of joined streams.
     """
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        start = content.rfind(_OGG_PAGE)
-        head = content[start : start + 27 + 255].ljust(27, b"\0")
-        size = 27 + head[26] + sum(head[27 : 27 + head[26]])
-        is_cut = start + size > len(content)
-        is_joined = content.find(_OGG_FIRST_PAGE, 1) > 0
+    start = content.rfind(_OGG_PAGE)
+    head = content[start : start + 27 + 255].ljust(27, b"\0")
+    size = 27 + head[26] + sum(head[27 : 27 + head[26]])
+    is_cut = start + size > len(content)
+    is_joined = content.find(_OGG_FIRST_PAGE, 1) > 0
     return is_cut, bool(head[5] & _OGG_LAST_PAGE_FLAG) and not (is_cut or is_joined)

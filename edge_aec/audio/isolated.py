@@ -82,6 +82,7 @@ class IsolatedMicrophone:
             if len(block.samples):
                 if note is not None:
                     self._microphone.device = note
+                self._microphone.dropped += block.dropped / block.rate
                 patience = STALL_SECONDS
                 timeout = poll_seconds
             yield block

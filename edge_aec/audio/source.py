@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,11 @@ MISSING_SECONDS = 0.25  # a file may be this much shorter than it says: encoders
 NOTHING_YET = Block(np.zeros((0, 1), np.float32), SAMPLE_RATE)
 
 
+class UnknownFormatError(AudioError):
+    """No decoder takes the content."""
+
+
+@runtime_checkable
 class Source(Protocol):
     @property
     def name(self) -> str:

@@ -3,7 +3,6 @@
 import argparse
 import json
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from edge_aec.model.model import BackendName, Model
 
 _BACKENDS: dict[str, "BackendName"] = {".tflite": "tflite", ".onnx": "onnx"}
-_MOST_BACKGROUND_STEPS = 8 * 22_500  # 8 hours
 log = logging.getLogger(__name__)
 
 
@@ -47,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from edge_aec.fewshot import enrolment
+    from edge_aec.fewshot.teaching import read_examples, sources_of
     from edge_aec.model.model import Model
     from edge_aec.ontology import slug
     from edge_aec.utils.files import write_whole
@@ -79,8 +78,8 @@ def run(options: argparse.Namespace) -> int:
         enrolment.describe_sound(
             model, options.name, options.parent, bool(options.files or options.record)
         )
-        examples = _examples(options.files)
-        counter = _examples(options.counter)
+        examples = read_examples(sources_of(options.files))
+        counter = read_examples(sources_of(options.counter))
         recorded = _background(model, options)
         examples += _record(options)
         model = enrolment.teach(model, options.name, examples, counter, options.parent, recorded)
@@ -95,42 +94,10 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _paths(names: list[str]) -> Iterator[str]:
-    from edge_aec.audio.files import audio_under
-
-    for name in names:
-        if not (found := list(audio_under(name)) if Path(name).is_dir() else [name]):
-            raise AudioError(f"{name}: no audio files in this folder; name the files themselves")
-        yield from found
-
-
-def _examples(names: list[str]) -> list["Example"]:
-    from edge_aec.audio.files import AudioFile
-    from edge_aec.fewshot.enrolment import MOST_EXAMPLES
-    from edge_aec.fewshot.examples import read_example
-
-    if len(paths := list(_paths(names))) > MOST_EXAMPLES:
-        raise ConfigError(f"{len(paths)} examples are too many; give {MOST_EXAMPLES} at most")
-    return [read_example(AudioFile(path)) for path in paths]
-
-
 def _background(model: "Model", options: argparse.Namespace) -> "Floats | None":
-    from edge_aec.audio.files import AudioFile
-    from edge_aec.audio.source import naming_errors, read_parts
-    from edge_aec.fewshot.background import embed
+    from edge_aec.fewshot.teaching import embed_background, sources_of
 
-    def parts() -> Iterator["Floats"]:
-        step = model.spec.geometry.step
-        steps = 0
-        for path in _paths(options.background):
-            with naming_errors(path):
-                for part in read_parts(AudioFile(path), 256 * step):
-                    steps += len(part) // step
-                    if steps > _MOST_BACKGROUND_STEPS:
-                        raise ConfigError("the background is too long; give 8 hours at most")
-                    yield part
-
-    return embed(model, parts()) if options.background else None
+    return embed_background(model, sources_of(options.background))
 
 
 def _record(options: argparse.Namespace) -> list["Example"]:

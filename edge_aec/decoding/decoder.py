@@ -281,4 +281,5 @@ class Decoder:
             source=self._source,
             id=candidate.id,
             pattern=candidate.pattern,
+            name=node.name,
         )

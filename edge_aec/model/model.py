@@ -4,7 +4,8 @@ import os
 import shlex
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from edge_aec.errors import ConfigError, ModelError
@@ -14,6 +15,7 @@ from edge_aec.model import tflite_backend
 from edge_aec.model.backend import Backend, BackendSession
 from edge_aec.model.spec import ModelSpec, read_spec
 from edge_aec.ontology import ASSETS, Tree
+from edge_aec.utils.files import write_whole
 
 if TYPE_CHECKING:
     from edge_aec.fewshot.scorer import PrototypeScorer
@@ -57,6 +59,9 @@ class Model:
             raise ConfigError(f"no backend is called {backend!r}; use tflite or onnx")
         if path is None:
             return _bundled(backend or ("tflite" if tflite_backend.installed() else "onnx"))
+        if not isinstance(path, str | os.PathLike):
+            kind = type(path).__name__
+            raise ConfigError(f"cannot load a {kind}; pass a path, or use Model.from_bytes")
         try:
             with open(path, "rb") as file:
                 content = file.read(MAX_BYTES + 1)
@@ -88,6 +93,23 @@ class Model:
 
             custom_scorer = PrototypeScorer(custom, tree, [node.label for node in built_in.nodes])
         return cls(spec, tree, Lfbe(spec.features), network, content, exported, custom_scorer)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model's file, whole or not at all."""
+        if Path(path).suffix.lower() != f".{self.backend}":
+            raise ConfigError(f"{path}: a model keeps its format; end the name in .{self.backend}")
+        try:
+            write_whole(Path(path), self.content)
+        except OSError as error:
+            raise ModelError(f"{path}: {error.strerror}; check the path and the disk") from error
+
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        return _unpickled, (self.content,)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Each sound's label and its name for people, with parents before their children."""
+        return {node.label: node.name for node in self.tree.nodes}
 
     def new_session(self) -> BackendSession:
         """Start a recurrent state that scores every node of the tree, taught sounds included."""
@@ -133,6 +155,12 @@ def _open(content: bytes) -> tuple[Backend, ModelSpec]:
 
 def _backend_name(content: bytes) -> BackendName:
     return "tflite" if content[4:8] == b"TFL3" else "onnx"
+
+
+@lru_cache(maxsize=2)
+def _unpickled(content: bytes) -> Model:
+    """Load a model once in a pool's process, though it is sent with every task."""
+    return Model.from_bytes(content)
 
 
 @cache

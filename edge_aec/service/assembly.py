@@ -30,10 +30,11 @@ from edge_aec.service.sinks.alerts.sounds import with_rule_sounds
 from edge_aec.service.sinks.base import Sink
 from edge_aec.service.sinks.delivery import DeliverySink
 from edge_aec.service.source_settings import SourceSettings
-from edge_aec.service.source_worker import REOPEN, SourceWorker
+from edge_aec.service.source_worker import SourceWorker
 from edge_aec.service.sources import make_source, selection_of
 from edge_aec.service.taught import carry_over_meanwhile
 from edge_aec.service.wall_clock import WallClock
+from edge_aec.streaming.reopening import REOPEN
 from edge_aec.synthesis.demo import Demo
 
 if TYPE_CHECKING:

@@ -13,16 +13,15 @@ from edge_aec.model.model import Model
 from edge_aec.service.audio_history import AudioHistory
 from edge_aec.service.coverage import CoverageTracker
 from edge_aec.service.faults import FaultLog
-from edge_aec.service.retry import RetryPolicy
 from edge_aec.service.signal_monitor import LEVEL_BLOCKS, STRIDE, SignalMonitor
 from edge_aec.service.source_settings import SourceSettings
 from edge_aec.service.source_status import SourceState, SourceStatus
 from edge_aec.streaming.detector import ScoreCallback
+from edge_aec.streaming.reopening import ReopeningPauses
 from edge_aec.streaming.selection import missing_alarms_notice
 from edge_aec.streaming.session import Session
+from edge_aec.utils.retry import RetryPolicy
 
-REOPEN = RetryPolicy(first_pause=1, longest_pause=10)  # for microphones and cameras
-_HEALTHY_SECONDS = 30  # of audio, after which the pauses start short again
 _FIRST_AUDIO_SECONDS = 15
 _REOPEN_SILENT_SECONDS = 300
 _NO_FAULT_YET = (SourceState.STARTING, SourceState.RECEIVING)
@@ -90,9 +89,8 @@ class SourceWorker:
         """Listen until FINISHED or FAILED. With `must_open`, the first attempt must give audio."""
         session = self._session
         began = time.monotonic()
-        pauses = None
+        pauses: ReopeningPauses | None = None
         while not stop.is_set():
-            received_before = session.received_seconds
             try:
                 self._listen(stop, duration, must_open)
                 return
@@ -104,9 +102,8 @@ class SourceWorker:
                 self._interrupt(SourceState.FAILED, problem)
                 return
             self._interrupt(SourceState.RETRYING, problem)
-            if pauses is None or session.received_seconds - received_before > _HEALTHY_SECONDS:
-                pauses = self._retry.pauses()
-            stop.wait(next(pauses))
+            pauses = pauses or ReopeningPauses(self._retry)
+            stop.wait(pauses.after_failure(session.received_seconds))
             self.heartbeat = time.monotonic()
         self._set_status(SourceStatus(SourceState.FINISHED, self.status.problem))
 

@@ -12,8 +12,10 @@ from edge_aec.decoding.rules import RuleSet
 from edge_aec.errors import ConfigError
 from edge_aec.events import Event
 from edge_aec.model.model import Model
+from edge_aec.streaming.arguments import ModelLike, as_model
+from edge_aec.streaming.levels import LevelMeter
 from edge_aec.streaming.scorer import Scorer, Scores
-from edge_aec.streaming.selection import Selection, select
+from edge_aec.streaming.selection import Selection, select_by_keywords
 
 ScoreCallback = Callable[[Scores, int], None]  # also given the sample at which the scores end
 
@@ -27,7 +29,7 @@ class Detector:
 
     def __init__(
         self,
-        model: Model | None = None,
+        model: ModelLike = None,
         sample_rate: int = 16_000,
         channels: int = 1,
         *,
@@ -35,10 +37,11 @@ class Detector:
         rules: RuleSet | None = None,
         **selection: Unpack[Selection],
     ) -> None:
-        self.model = model or Model.load()
+        self.model = as_model(model)
         self.sample_rate = sample_rate
         self.scorer = Scorer(self.model, sample_rate, channels)
-        self.decoder = Decoder(rules or select(self.model, **selection), source)
+        self.decoder = Decoder(rules or select_by_keywords(self.model, selection), source)
+        self._meter = LevelMeter(self.model.spec.geometry)
         self.score_callbacks: list[ScoreCallback] = []
         self._channels = channels
         self._source = source
@@ -73,7 +76,7 @@ class Detector:
         rate = self.model.spec.features.sample_rate
         valid_samples = round(self.seconds * rate)
         events = self._decode(self.scorer.flush(), valid_samples)
-        events += self.decoder.finish(valid_samples)
+        events += self._meter.with_levels(self.decoder.finish(valid_samples))
         if sample_rate is not None and sample_rate != self.sample_rate:
             seconds = self.seconds
             self.scorer.set_input_format(sample_rate, self._channels)
@@ -85,11 +88,11 @@ class Detector:
 
     def select(self, **selection: Unpack[Selection]) -> list[Event]:
         """Choose other sounds or thresholds. Events of sounds that are no longer chosen end."""
-        return self.set_rules(select(self.model, **selection))
+        return self.set_rules(select_by_keywords(self.model, selection))
 
     def set_rules(self, rules: RuleSet) -> list[Event]:
         """Do what `select` does, with a selection that is compiled already."""
-        return self.decoder.set_rules(rules)
+        return self._meter.with_levels(self.decoder.set_rules(rules))
 
     def successor(self, model: Model, rules: RuleSet) -> "Detector":
         """After `flush`, make a detector for another model with this clock, ids and callbacks."""
@@ -102,7 +105,10 @@ class Detector:
     def _decode(self, batches: Iterable[Scores], valid_samples: int = sys.maxsize) -> list[Event]:
         events = []
         for scores in batches:
-            events += self.decoder.push(scores.fine, scores.matches, valid_samples)
+            decided = self.decoder.push(scores.fine, scores.matches, valid_samples)
+            self._meter.record(scores.samples, self.decoder.now)
+            if decided:
+                events += self._meter.with_levels(decided)
             self._coarse = scores.coarse
             for callback in self.score_callbacks:
                 callback(scores, self.decoder.now)

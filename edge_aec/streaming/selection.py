@@ -62,7 +62,7 @@ def select(
             wanted = np.ones_like(wanted)
         elif DEFAULT not in chosen:
             wanted &= tree.with_descendants(listed)
-    silenced = _as_set(muted)
+    silenced = _as_set(muted or ())
     audible = ~tree.with_descendants(tree.mask(silenced))
     has_both_alarms = {SMOKE_ALARM, FIRE_ALARM} <= tree.paths.keys()
     if has_both_alarms and not audible[tree.index(SMOKE_ALARM)]:
@@ -83,6 +83,18 @@ def select(
     taught = [sound.label for sound in sounds if sound.examples]
     discounted = _discount_muted(tree, rules, silenced)
     return compile_rules(tree, model.spec.geometry, discounted, roles, levels, taught)
+
+
+def select_by_keywords(model: Model, selection: Selection) -> RuleSet:
+    """Do what `select` does with a caller's keywords, which may be misspelt or of other types."""
+    for keyword, value in selection.items():
+        if keyword not in Selection.__annotations__:
+            known = ", ".join(Selection.__annotations__)
+            hint = " (did you mean 'sample_rate'?)" if keyword in ("sr", "fs", "rate") else ""
+            raise ConfigError(f"{keyword}= is not taken{hint}; sounds are chosen with {known}")
+        if keyword == "thresholds" and not isinstance(value, Mapping | None):
+            raise ConfigError(f"thresholds is {value!r}; give a mapping, such as {{'bark': 0.4}}")
+    return select(model, **selection)
 
 
 def missing_alarms(model: Model, reporting: Collection[str]) -> list[str]:
@@ -120,7 +132,12 @@ def _discount_muted(tree: Tree, rules: Sequence[Rule], muted: set[str]) -> list[
 
 
 def _as_set(labels: Iterable[str]) -> set[str]:
-    return {labels} if isinstance(labels, str) else set(labels)
+    listed = (
+        list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    )
+    if not all(isinstance(label, str) for label in listed):
+        raise ConfigError(f"{labels!r} does not name sounds; give labels, such as ['bark']")
+    return set(listed)
 
 
 def _role(reports: bool, starts_alone: bool) -> Role:

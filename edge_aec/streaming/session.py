@@ -7,6 +7,7 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from numbers import Real
 
 from edge_aec.audio.channels import mix
 from edge_aec.audio.source import Block, Source
@@ -147,5 +148,5 @@ class Session:
 
 
 def check_duration(duration: float | None) -> None:
-    if duration is not None and not duration > 0:
-        raise ConfigError(f"the duration is {duration}; give a number of seconds above 0")
+    if duration is not None and not (isinstance(duration, Real) and duration > 0):
+        raise ConfigError(f"the duration is {duration!r}; give a number of seconds above 0")

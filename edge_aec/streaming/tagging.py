@@ -6,19 +6,20 @@ import numpy as np
 
 from edge_aec.audio.source import POLL_SECONDS, naming_errors
 from edge_aec.features import Floats
-from edge_aec.model.model import Model
-from edge_aec.streaming.listening import SourceLike, as_source
+from edge_aec.streaming.arguments import AudioLike, ModelLike, as_model, as_source
 from edge_aec.streaming.scorer import score_recording
 
 SPAN = 4  # steps that are averaged, so that one stray step does not tag a recording
 
 
-def tag(path: SourceLike, model: Model | None = None) -> dict[str, float]:
-    """Estimate, for every sound, whether it occurs anywhere in the file."""
-    model = model or Model.load()
+def tag(
+    audio: AudioLike, model: ModelLike = None, *, sample_rate: int | None = None, channels: int = 1
+) -> dict[str, float]:
+    """Estimate, for every sound, whether it occurs anywhere in a recording."""
+    model = as_model(model)
     best = np.zeros(len(model.tree), np.float32)
     recent = np.zeros((0, len(model.tree)), np.float32)
-    source = as_source(path)
+    source = as_source(audio, sample_rate, channels)
     with naming_errors(source.name), closing(source.blocks(POLL_SECONDS)) as blocks:
         for scores in score_recording(model, blocks):
             recent = np.concatenate([recent[-SPAN:], scores.coarse])

@@ -22,7 +22,7 @@ from tests.helpers import (
     until,
 )
 
-FIELDS = "kind label audioset_id path score onset offset emitted_at source id"
+FIELDS = "kind label audioset_id path score onset offset emitted_at source id name level"
 
 
 def without(events, *keys):

@@ -17,10 +17,10 @@ from edge_aec import Event
 from edge_aec.config import MqttConfig
 from edge_aec.service import outbox as outboxes
 from edge_aec.service.outbox import Outbox
-from edge_aec.service.retry import RetryPolicy
 from edge_aec.service.sinks import delivery
 from edge_aec.service.sinks.mqtt import client, replay
 from edge_aec.service.sinks.webhook import WebhookSink
+from edge_aec.utils.retry import RetryPolicy
 from tests.helpers import STDIN, assert_well_formed, hiss, listening, run, until
 from tests.rig.servers import Subscriber, http_server
 from tests.service.daemons import doctor, faults, serving, sound

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from edge_aec.events import Event
 from edge_aec.service.faults import FaultLog, crashed
-from edge_aec.service.retry import RetryPolicy
 from edge_aec.service.sinks.event_queue import EventQueue
 from edge_aec.service.wall_clock import WallClock
+from edge_aec.utils.retry import RetryPolicy
 
 RESTART = RetryPolicy(first_pause=1, longest_pause=30)
 _LATE_SECONDS = 60

@@ -13,9 +13,9 @@ from edge_aec.errors import EdgeAecError
 from edge_aec.events import Event
 from edge_aec.service.faults import crashed
 from edge_aec.service.outbox import Outbox
-from edge_aec.service.retry import RetryPolicy
 from edge_aec.service.sinks.base import Sink
 from edge_aec.service.sinks.event_queue import ALARM, LIMIT
+from edge_aec.utils.retry import RetryPolicy
 
 RETRY = RetryPolicy(first_pause=1, longest_pause=15)
 OFFER_AGAIN = RetryPolicy(first_pause=1, longest_pause=60)

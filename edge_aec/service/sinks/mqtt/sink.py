@@ -13,7 +13,6 @@ from edge_aec.errors import ConfigError, printable
 from edge_aec.events import Event
 from edge_aec.service.faults import Faults
 from edge_aec.service.outbox import Outbox
-from edge_aec.service.retry import RetryPolicy
 from edge_aec.service.sinks.delivery import DeliverySink, RefusedError, UnreachableError
 from edge_aec.service.sinks.event_queue import ALARM
 from edge_aec.service.sinks.mqtt import client as clients
@@ -22,6 +21,7 @@ from edge_aec.service.sinks.mqtt.client import BrokerConnection, MqttMessage, Re
 from edge_aec.service.sinks.mqtt.device import MqttDevice
 from edge_aec.service.source_status import SourceControl
 from edge_aec.service.wall_clock import milliseconds
+from edge_aec.utils.retry import RetryPolicy
 
 RENEW_SECONDS = 2  # how often a sensor that is on says so again
 LATE_SECONDS = 10  # past this, only an alarm still moves its sensor
