@@ -1,4 +1,4 @@
-"""Builds training audio of singing, reeds, brass and household sounds with few recordings.
+"""Builds training audio of singing, instruments, distant gunshots and household sounds.
 
 Usage: python scripts/training_audio.py CLONES DIR   (needs git, apt-get and dpkg-deb)
 
