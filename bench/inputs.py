@@ -19,11 +19,13 @@ _SPEECH = "/m/09x0r"
 _BARK = "/m/05tny_"
 
 
-def parser(usage: str | None) -> argparse.ArgumentParser:
+def parser(usage: str | None, with_data: bool = False) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=usage)
     result.add_argument("--model", type=Path, default=BUNDLED["tflite"])
     result.add_argument("--yamnet", type=Path, default=SHARED / "peers" / "yamnet.tflite")
     result.add_argument("--corpus", type=Path, default=SHARED / "corpus")
+    if with_data:
+        result.add_argument("--data", type=Path, action="append", default=[], help="more clips")
     return result
 
 

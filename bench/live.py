@@ -24,7 +24,7 @@ from tests.rig import microphones, servers
 
 BASELINE = "A minimal YAMNet listener, at a 0.48 s hop"
 LISTEN = "`listen`"
-EAGER = {f"`listen` with `wake_seconds = {x}`": x for x in (0.32, 0.16)}
+EAGER = "`listen` with `wake_seconds = 0.16`"
 DAEMON = "A daemon with MQTT, the history, the page and three taught sounds"
 COPIES = 2  # of each, since one that happens to wake just after another finds warm caches
 
@@ -41,8 +41,8 @@ def start(name, folder, audio, options, broker, stack):
         stack.callback(process.kill)
         return process
     flags = ["--model", options.model]
-    if name in EAGER:
-        (folder / "eager.toml").write_text(f"board.wake_seconds = {EAGER[name]}")
+    if name == EAGER:
+        (folder / "eager.toml").write_text("board.wake_seconds = 0.16")
         flags += ["--config", folder / "eager.toml"]
     if name == DAEMON:
         flags = ["--model", folder.parent / "taught.tflite", "--mqtt", broker.url]
@@ -63,7 +63,7 @@ def main():
     parser.add_argument("--minutes", type=int, default=1)
     options = parser.parse_args()
     heard = inputs.real_rooms(options.corpus)
-    names = [BASELINE, LISTEN, *EAGER, DAEMON]
+    names = [BASELINE, LISTEN, EAGER, DAEMON]
     with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
         folder = Path(temporary)
         microphones.build_plugin(folder)

@@ -1,28 +1,25 @@
-"""What resting the network costs in recall, and the live delay, on `validation` clips.
+"""What resting the network costs in recall, on `validation` clips.
 
 Usage: python -m bench.resting [--model PATH] [--corpus PATH] [--data MORE_CLIPS ...]
 """
 
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
 from bench import inputs
 from edge_aec import Detector, Model
-from edge_aec.audio.capture import RESAMPLER_LAG
 from edge_aec.features import SAMPLE_RATE
 from edge_aec.lab.datasets.clip import read_start
 from edge_aec.lab.datasets.manifest import read_manifest
 from edge_aec.lab.evaluation.home_classes import read_classes
 from edge_aec.synthesis import tones
 from experiments.markdown import table
-from experiments.measures import ALARMS, SUDDEN
+from experiments.measures import ALARMS
 
 CLIPS = 40  # of each class, at most
 LEAD = 6 * SAMPLE_RATE  # of the room alone, by the end of which the network rests
 LONGEST = 10 * SAMPLE_RATE
-AS_RECORDED = "As recorded"
 
 
 def conditions(sound, rng):
@@ -32,7 +29,7 @@ def conditions(sound, rng):
     fan = noise + 0.3 * sum(np.sin(2 * np.pi * 95 * k * time) / k for k in range(1, 6))
     level = np.sqrt(np.mean(sound[LEAD:] ** 2))
     for name, mixture in {
-        AS_RECORDED: sound + 3e-4 * noise,
+        "As recorded": sound + 3e-4 * noise,
         "30 dB quieter": sound / 10**1.5 + 3e-4 * noise,
         "Under a steady fan, 10 dB below the sound": sound + level / 10**0.5 * fan,
         "Under a steady fan as loud as the sound": sound + level * fan,
@@ -44,25 +41,17 @@ def starts(detector, samples):
     return [x for x in detector.push(samples) + detector.flush() if x.kind == "start"]
 
 
-def live_delays(clip, sound, events, wake_seconds):
-    """Return the delay to the report for each place that a step can have in a block."""
-    onset = np.argmax(np.abs(sound) > 0.1 * np.abs(sound).max()) / SAMPLE_RATE
-    names = {x for name in SUDDEN.keys() & clip.labels for x in (name, *SUDDEN[name])}
-    times = [event.emitted_at for event in events if event.audioset_id in names]
-    waits = np.arange(0, wake_seconds - 0.01, 0.16)
-    return list(times[0] - onset + RESAMPLER_LAG + waits) if times else []
+def validation_clips(options, rng):
+    clips = [x for folder in (options.corpus, *options.data) for x in read_manifest(folder)]
+    return [clips[i] for i in rng.permutation(len(clips)) if clips[i].split == "validation"]
 
 
 def main():
-    parser = inputs.parser(__doc__)
-    parser.add_argument("--data", type=Path, action="append", default=[])
-    options = parser.parse_args()
+    options = inputs.parser(__doc__, with_data=True).parse_args()
     model = Model.load(options.model)
-    clips = [x for folder in (options.corpus, *options.data) for x in read_manifest(folder)]
     rng = np.random.default_rng(0)
-    clips = [clips[i] for i in rng.permutation(len(clips)) if clips[i].split == "validation"]
+    clips = validation_clips(options, rng)
     counts = {}
-    delays = {0.48: [], 0.32: [], 0.16: []}
     for home in read_classes(options.corpus / "home_classes.tsv"):
         for clip in [x for x in clips if not home.positive_ids.isdisjoint(x.labels)][:CLIPS]:
             sound = read_start(clip, LONGEST)
@@ -77,14 +66,7 @@ def main():
                 count = counts.setdefault(name, Counter())
                 count[ours, theirs] += 1
                 count["rested"] += int(resting.scorer.network.skipped_steps > 0)
-                if name == AS_RECORDED:
-                    for wake_seconds, found in delays.items():
-                        found += live_delays(clip, sound, both[0], wake_seconds)
     print_recall(counts)
-    table(
-        [f"Bark, knock or shatter, {len(delays[0.16])} found", "Median delay, s"],
-        [[f"Waking every {wake} s", f"{np.median(found):.2f}"] for wake, found in delays.items()],
-    )
 
 
 def print_recall(counts):

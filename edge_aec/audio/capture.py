@@ -1,19 +1,22 @@
 """Makes every PortAudio call on a thread of its own, because any of them can hang for ever."""
 
 import atexit
+import ctypes
 import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from edge_aec.audio import devices
+from edge_aec.audio.pacing import Pacer
 from edge_aec.audio.pcm import is_in_range
+from edge_aec.audio.polling import PollingReader
 from edge_aec.audio.ring import Ring
 from edge_aec.errors import ConfigError, DeviceError
-from edge_aec.features import SAMPLE_RATE
+from edge_aec.features import SAMPLE_RATE, Floats
 
 _RATES = (SAMPLE_RATE, 48_000, 44_100, 32_000, 96_000, 22_050, 8_000)  # best first
 _MOST_CHANNELS = 8  # more means a sound server, which offers any number
@@ -24,7 +27,8 @@ _NO_FORMAT = (
     "has no sample format that PortAudio reads, as with only S24_LE; "
     "set PA_ALSA_PLUGHW=1, or use a `plug` PCM from .asoundrc"
 )
-RESAMPLER_LAG = 0.04  # seconds, at most, from 44.1 or 48 kHz
+_BUFFERED_BLOCKS = 4  # that the driver is asked to hold
+_DEFAULT_PERIODS = 4  # PortAudio's own
 _PROBE_FRAMES = 128  # of a block, by which a repeat is recognised
 _CLOSE_SECONDS = 1.0
 _STALE_SECONDS = 5.0  # more than any driver can have buffered
@@ -40,8 +44,7 @@ class Capture:
         self,
         wanted: str | int | None,
         channel: int | None,
-        step_seconds: float,
-        block_steps: int,
+        make_pacer: Callable[[int], Pacer],  # from the rate
         ring_seconds: float,
     ) -> None:
         self.opened = threading.Event()
@@ -49,20 +52,19 @@ class Capture:
         self.failure: Exception | None = None
         self.inputs: list[devices.Device] = []
         self._wanted = wanted
-        self._step_seconds = step_seconds
-        self._block_seconds = block_steps * step_seconds
+        self._make_pacer = make_pacer
         self._ring_seconds = ring_seconds
         self.stale = False
-        self._trim = 0
         self._recent: deque[bytes] = deque(maxlen=16)
         self._ahead = 0.0
-        self._closing = threading.Event()
-        self._last_block = time.monotonic()
+        self._closing = threading.Lock()  # free once it is; far cheaper to wait for than an Event
+        self._closing.acquire()
+        self._last_block = 0.0
         self._thread = threading.Thread(target=self._run, name="edge-aec capture", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self._closing.set()
+        self._closing.release()
         self._thread.join(_CLOSE_SECONDS)
         if self._thread.is_alive():
             # sounddevice shuts PortAudio down at exit, which would hang on the same call.
@@ -76,8 +78,12 @@ class Capture:
             return
         finally:
             self.opened.set()
-        self._closing.wait()
-        stream.close()
+        try:
+            self._read(stream)
+        except devices.portaudio().PortAudioError:
+            self.stale = True
+        finally:
+            stream.close()
 
     def _open(self) -> Any:
         sounddevice = devices.portaudio()
@@ -113,21 +119,15 @@ class Capture:
     def _start(self, sounddevice: Any, device: devices.Device, rate: int, channels: int) -> Any:
         settings = {"device": device.index, "samplerate": rate, "channels": channels}
         sounddevice.check_input_settings(**settings, dtype="float32")
-        stream = sounddevice.RawInputStream(
-            **settings,
-            dtype="float32",
-            blocksize=round(self._block_seconds * rate),
-            latency=3 * self._block_seconds,  # with more, ALSA delivers two blocks at a time
-            callback=self._receive,
-        )
+        self._pacer = self._make_pacer(rate)
+        step = self._pacer.step
+        periods = _BUFFERED_BLOCKS * self._pacer.usual // step
+        with _periods_in_buffer(periods):
+            stream = sounddevice.RawInputStream(
+                **settings, dtype="float32", blocksize=step, latency=(periods - 1) * step / rate
+            )
         self.rate = rate
-        self._channels = channels
         self.ring = Ring(round(self._ring_seconds * rate), 1 if self._channel else channels)
-        # The resampler holds back the end of each block. With a short first block, that is the
-        # start of the next step, and no step has to wait a whole block for its last samples.
-        if rate != SAMPLE_RATE:
-            self._trim = max(0, round((self._step_seconds - RESAMPLER_LAG) * rate))
-        self._last_block = time.monotonic()
         try:
             stream.start()
         except sounddevice.PortAudioError:
@@ -135,18 +135,35 @@ class Capture:
             raise
         return stream
 
-    def _receive(self, buffer: Any, count: int, _times: object, status: Any) -> None:
-        frames = np.ndarray((count, self._channels), np.float32, buffer[:])  # a copy
+    def _read(self, stream: Any) -> None:
+        pacer = self._pacer
+        reader = PollingReader(stream, pacer.step / self.rate, self._closing)
+        trim = -pacer.lag % pacer.step
+        self._last_block = time.monotonic()
+        while block := reader.read(pacer.wanted):
+            frames, has_overrun = block
+            lost = self._check(frames, has_overrun)
+            if self.stale:
+                return
+            if self._channel:
+                frames = frames[:, self._channel - 1 : self._channel]
+            can_wait = pacer.hear(frames)
+            self.ring.write(frames[trim:] if trim else frames, lost, can_wait)
+            trim = 0
+
+    def _check(self, frames: Floats, has_overrun: bool) -> int:
+        """Set `stale` if the block is not new audio, and return the frames lost before it."""
+        count = len(frames)
         now = time.monotonic()
         lost = 0
         sample = frames[:: count // _PROBE_FRAMES + 1].tobytes()
-        if status.input_overflow:  # the driver does not say how much it lost; the clock does
+        if has_overrun:  # the driver does not say how much it lost; the clock does
             lost = max(0, round((now - self._last_block) * self.rate) - count)
         # When reading fails, PortAudio goes on delivering its last blocks and reports no error.
         # A digital tone repeats too, but it keeps time.
         if sample in self._recent:
             self._ahead += count / self.rate - (now - self._last_block)
-            if self._ahead > _STALE_SECONDS or (status.input_overflow and frames.any()):
+            if self._ahead > _STALE_SECONDS or (has_overrun and frames.any()):
                 self.stale = True
         else:
             self._ahead = 0.0
@@ -154,7 +171,18 @@ class Capture:
             self.stale = True
         self._last_block = now
         self._recent.append(sample)
-        if not self.stale:
-            kept = slice(self._channel - 1, self._channel) if self._channel else slice(None)
-            self.ring.write(frames[self._trim :, kept], lost)
-            self._trim = 0
+        return lost
+
+
+@contextmanager
+def _periods_in_buffer(count: int) -> Iterator[None]:
+    """Have ALSA cut a new stream's buffer into this many periods, so that it can be read early."""
+    if sys.platform != "linux":
+        yield
+        return
+    set_periods = ctypes.CDLL("libportaudio.so.2").PaAlsa_SetNumPeriods  # sounddevice lacks it
+    set_periods(count)
+    try:
+        yield
+    finally:
+        set_periods(_DEFAULT_PERIODS)

@@ -1,14 +1,16 @@
 """A microphone as a source, watched for stalls. docs/design.md lists who catches which fault."""
 
 from collections.abc import Generator
+from functools import partial
 
 from edge_aec.audio import devices
 from edge_aec.audio.capture import Capture
+from edge_aec.audio.pacing import Pacer
 from edge_aec.audio.source import NOTHING_YET, POLL_SECONDS, STALL_SECONDS, Block, check_channel
 from edge_aec.errors import ConfigError, DeviceError
+from edge_aec.features import SAMPLE_RATE
 
 OPEN_SECONDS = 10.0
-WAKE_SECONDS = 0.48  # after a sleep the caches are cold, so waking costs more than the arithmetic
 
 
 class Microphone:
@@ -17,7 +19,7 @@ class Microphone:
     `device` is an ALSA name (`hw:1`, `plughw:1,0`, `hw:CARD=Name`), an index or part of a name.
 
     Its channels are mixed, unless `channel`, counted from 1, picks one. It is read every
-    `wake_seconds`, or every 0.48 s if that is 0. Less gives earlier events, for more CPU.
+    `wake_seconds`. If that is 0, it is read more often just after a sound begins than otherwise.
 
     Nothing is opened until it is listened to. `dropped` counts the seconds that were lost
     because the listener fell more than `buffer_seconds` behind, or the driver overran.
@@ -49,8 +51,8 @@ class Microphone:
         self.lasting_name = device  # once it is open, one that outlasts a replug
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
-        steps = self.block_steps(seconds)
-        capture = Capture(self.device, self.channel, seconds, steps, self.buffer_seconds)
+        make_pacer = partial(self.pacer, step_seconds=seconds)
+        capture = Capture(self.device, self.channel, make_pacer, self.buffer_seconds)
         try:
             waited = 0.0
             while not capture.opened.wait(POLL_SECONDS):
@@ -67,12 +69,11 @@ class Microphone:
 
     def poll_seconds(self, step_seconds: float) -> float:
         """Return how long to wait for a block: long enough that only a late one costs a wake-up."""
-        return self.block_steps(step_seconds) * step_seconds + POLL_SECONDS
+        pacer = self.pacer(SAMPLE_RATE, step_seconds)
+        return pacer.longest / SAMPLE_RATE + POLL_SECONDS
 
-    def block_steps(self, step_seconds: float) -> int:
-        """Return how many of the model's steps are read at a time."""
-        seconds = self.wake_seconds or min(WAKE_SECONDS, self.buffer_seconds / 3)
-        return max(1, round(seconds / step_seconds))
+    def pacer(self, rate: int, step_seconds: float) -> Pacer:
+        return Pacer(rate, step_seconds, self.wake_seconds, self.buffer_seconds / 3)
 
     def _read(self, capture: Capture, poll_seconds: float) -> Generator[Block, None, None]:
         # A stream that has stopped can still say that it is active, so count what arrives.

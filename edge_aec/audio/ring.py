@@ -1,4 +1,4 @@
-"""The bounded buffer between the audio callback and the detector."""
+"""The bounded buffer between the capture thread and the detector."""
 
 import threading
 from collections import deque
@@ -26,8 +26,11 @@ class Ring:
         self._news = threading.Lock()  # free while there is some; far cheaper than a Condition
         self._news.acquire()
 
-    def write(self, frames: Floats, lost_before: int = 0) -> None:
-        """Add frames, which the caller must not change afterwards."""
+    def write(self, frames: Floats, lost_before: int = 0, can_wait: bool = False) -> None:
+        """Add frames, which the caller must not change afterwards.
+
+        With `can_wait` the reader is not woken for them.
+        """
         with self._lock:
             if lost_before:  # the ring holds one unbroken stretch
                 self._drop(self._held)
@@ -35,7 +38,7 @@ class Ring:
             self._blocks.append(frames)
             self._held += len(frames)
             self._drop(self._held - self._capacity)
-            if self._news.locked():
+            if not can_wait and self._news.locked():
                 self._news.release()
 
     def read(self, timeout: float) -> tuple[Floats, int]:

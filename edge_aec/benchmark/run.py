@@ -1,6 +1,7 @@
 """Takes every measure, for a model and perhaps the baseline."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -8,7 +9,7 @@ import numpy as np
 
 from edge_aec import __version__
 from edge_aec.audio import wav
-from edge_aec.audio.microphone import Microphone
+from edge_aec.audio.pacing import Pacer
 from edge_aec.benchmark import live, rooms, timing, yamnet
 from edge_aec.benchmark.board import Board, describe_board
 from edge_aec.benchmark.process import run_python
@@ -71,31 +72,32 @@ def measure(
 def _measure_system(
     system: System, model: Model, speed: timing.Speed, audio: Floats, seconds: float
 ) -> Measurements:
-    wake_seconds = system.hop / SAMPLE_RATE
+    hop_seconds = system.hop / SAMPLE_RATE
     if isinstance(system, EdgeAec):
-        wake_seconds *= Microphone().block_steps(wake_seconds)
+        make_pacer = partial(Pacer, step_seconds=hop_seconds)
         quiet, busy = (
-            live.cpu_percent(Detector(model, live.RATE, 2).push, room, wake_seconds, seconds)
-            for room in (rooms.quiet_room(audio[: 4 * SAMPLE_RATE]), rooms.busy_room(audio))
+            live.cpu_percent(Detector(model, live.RATE, 2).push, x, make_pacer(live.RATE), seconds)
+            for x in (rooms.quiet_room(audio[: 4 * SAMPLE_RATE]), rooms.busy_room(audio))
         )
     else:  # it does the same work in any room
+        make_pacer = partial(Pacer, step_seconds=hop_seconds, wake_seconds=hop_seconds)
         listener = live.plain_listener(system.stream(), yamnet.WINDOW)
-        busy = live.cpu_percent(listener, rooms.busy_room(audio), wake_seconds, seconds)
+        busy = live.cpu_percent(listener, rooms.busy_room(audio), make_pacer(live.RATE), seconds)
         quiet = busy
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "second.wav")
         path.write_bytes(wav.encode(audio[:SAMPLE_RATE]))
         starts = [run_python(system.cold_start_script(path)) for _ in range(_STARTS)]
     start = sorted(starts)[_STARTS // 2]
-    delays = timing.delays(system, round(wake_seconds * SAMPLE_RATE))
+    delays = timing.delays(system, make_pacer)
     return Measurements(
         name=system.name,
-        step_seconds=system.hop / SAMPLE_RATE,
+        step_seconds=hop_seconds,
         step_ms=speed.step_ms,
         real_time_factor=round(speed.real_time_factor, 6),
         paced_cpu_percent=round(busy, 3),
         quiet_cpu_percent=round(quiet, 3),
-        wake_seconds=round(wake_seconds, 3),
+        wake_seconds=round(make_pacer(SAMPLE_RATE).usual / SAMPLE_RATE, 3),
         delay_ms=round(1e3 * float(np.median(delays))) if delays else None,
         knocks_heard=len(delays),
         peak_mib=start.peak_mib and round(start.peak_mib, 1),

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from edge_aec.audio.pacing import Pacer
+from edge_aec.benchmark.live import paced
 from edge_aec.benchmark.systems import System
 from edge_aec.features import SAMPLE_RATE, Floats
 from edge_aec.model.model import Model
@@ -57,26 +59,26 @@ def flat_out(systems: Sequence[System], audio: Floats) -> list[Speed]:
     return [Speed(percentiles(x), float(np.median(y))) for x, y in zip(steps, costs, strict=True)]
 
 
-def delays(system: System, hop: int) -> list[float]:
+def delays(system: System, make_pacer: Callable[[int], Pacer]) -> list[float]:
     """Measure the seconds from each synthesized knock to its report, computing included.
 
-    The audio arrives `hop` samples at a time. Knocks that are not reported are left out.
+    The audio arrives at the pace of a microphone. Knocks that are not reported are left out.
     """
     rng = np.random.default_rng(0)
     seconds_to_report = []
     for _ in range(KNOCKS):
-        onset = rng.uniform(1, 2)
-        track = np.zeros(5 * SAMPLE_RATE)
+        onset = rng.uniform(3, 4)  # by when the room is known
+        track = np.zeros(7 * SAMPLE_RATE)
         tones.add(track, 0.2 * tones.normalise(knocks.knock(rng)), onset)
         track = tones.reverberate(rng, track, 0.35, 0.5)[: len(track)]
         track = track + 0.001 * tones.noise(rng, len(track), 1)
         process = system.stream()
-        for number, block in enumerate(hops(track.astype(np.float32), hop), 1):
+        heard = 0.0
+        for block in paced(track.astype(np.float32)[:, None], make_pacer(SAMPLE_RATE)):
+            heard += len(block) / SAMPLE_RATE
             began = time.perf_counter()
-            if process(block) and number * hop > onset * SAMPLE_RATE:
-                seconds_to_report.append(
-                    number * hop / SAMPLE_RATE - onset + time.perf_counter() - began
-                )
+            if process(block[:, 0]) and heard > onset:
+                seconds_to_report.append(heard - onset + time.perf_counter() - began)
                 break
     return seconds_to_report
 

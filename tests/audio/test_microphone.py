@@ -126,6 +126,27 @@ def test_each_block_completes_a_step_despite_the_resampler(usb):
     assert max(python(script, usb.env)) <= 0.04
 
 
+def test_every_sample_arrives_while_the_pace_changes(usb):
+    room = hiss(8)
+    room[81_000:82_000] *= 30
+    audio = usb.plug_in("USB Mic", 1, room)
+    script = f"""if True:
+        import json, numpy, edge_aec
+        heard = []
+        for block in edge_aec.Microphone("hw:1").blocks(0.16):
+            heard += [block.samples] if len(block.samples) else []
+            if sum(map(len, heard)) > 6 * 48_000:
+                break
+        played = numpy.fromfile("{audio}", "<i2").reshape(-1, 2)[5760:] / 32768
+        joined = numpy.concatenate(heard)
+        is_same = numpy.array_equal(joined, played[: len(joined)])
+        print(json.dumps([is_same, [len(x) // 7680 for x in heard]]))
+    """
+    is_same, steps = python(script, usb.env)
+    assert is_same
+    assert {1, 6} <= set(steps)
+
+
 def test_busy_while_listening_and_free_after_cancelling(usb, alarm):
     usb.plug_in("USB Mic", 1, alarm)
     script = """if True:
