@@ -93,7 +93,7 @@ def _write(link: socket.socket, block: Block, note: object = None) -> None:
     """Send a block, and perhaps a pickled note. Pickling the samples would copy them four times."""
     pickled = b"" if note is None else pickle.dumps(note)
     header = _HEADER.pack(*block.samples.shape, block.rate, block.dropped, len(pickled))
-    parts = [header, np.ascontiguousarray(block.samples).data, pickled]
+    parts: list[bytes | memoryview] = [header, np.ascontiguousarray(block.samples).data, pickled]
     if (sent := link.sendmsg(parts)) < _HEADER.size + block.samples.nbytes + len(pickled):
         link.sendall(b"".join(parts)[sent:])
 
