@@ -5,7 +5,8 @@ Usage: python scripts/validation_audio.py CLONES DIR   (needs git, apt-get and d
 validation_audio.tsv lists the clips, and listed_audio.py says how they are found. Labels are
 model-labelled from file names. Most sources state no licence for their audio, so the clips are for
 evaluation only: do not train on them or pass them on. Stock effects travel widely, so check any new
-clip against the training audio by fingerprint before listing it.
+clip against the training audio by fingerprint before listing it. From a large source, take at most
+20 clips of a home class, in the order of a hash of their paths and never by a model's score.
 """
 
 import sys
