@@ -46,6 +46,12 @@ while len(block := file.read(65536, "float32")):
         yamnet.get_tensor(sink).argmax()
         waiting = waiting[7680:]
 """
+DECODING = """
+import sys
+from edge_aec.audio.files import AudioFile
+for block in AudioFile(sys.argv[1]).blocks(1):
+    pass
+"""
 
 
 def real_sound(corpus):
@@ -90,9 +96,18 @@ def main():
             write(path := Path(folder, f"sound.{suffix}"), sound, rate, channels, repeats)
             ours = cpu_seconds(cli_script("detect", "--model", str(options.model), str(path)))
             theirs = cpu_seconds(Script(YAMNET, [str(options.yamnet), str(path)]))
-        rows.append([name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x"])
+            decoding = cpu_seconds(Script(DECODING, [str(path)]))
+        rows.append(
+            [name, f"{ours:.1f}", f"{decoding:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x"]
+        )
     title = f"{repeats * PIECE_SECONDS // 60} minutes of"
-    table([title, "`detect`, CPU seconds", "YAMNet, CPU seconds", "Lead"], rows)
+    header = (
+        "`detect`, CPU seconds",
+        "Its start-up and decoding alone",
+        "YAMNet, CPU seconds",
+        "Lead",
+    )
+    table([title, *header], rows)
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ class Capture:
     def _read(self, stream: Any) -> None:
         pacer = self._pacer
         reader = PollingReader(stream, pacer.step / self.rate, self._closing)
-        trim = -pacer.lag % pacer.step
+        is_first = True
         self._last_block = time.monotonic()
         while block := reader.read(pacer.wanted):
             frames, has_overrun = block
@@ -148,8 +148,11 @@ class Capture:
             if self._channel:
                 frames = frames[:, self._channel - 1 : self._channel]
             can_wait = pacer.hear(frames)
-            self.ring.write(frames[trim:] if trim else frames, lost, can_wait)
-            trim = 0
+            if is_first or lost:  # the detector's steps start afresh
+                frames = frames[pacer.trim :]
+                lost += pacer.trim if lost else 0
+            self.ring.write(frames, lost, can_wait)
+            is_first = False
 
     def _check(self, frames: Floats, has_overrun: bool) -> int:
         """Set `stale` if the block is not new audio, and return the frames lost before it."""

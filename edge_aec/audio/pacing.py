@@ -31,9 +31,9 @@ class Pacer:
         usual_seconds = wake_seconds or min(WAKE_SECONDS, longest_seconds)
         self.usual = self.step * max(1, round(usual_seconds / step_seconds))
         self.wanted = self.usual  # of the next block
-        # The resampler holds back the end of each block. When blocks end a little after steps
-        # do, no step has to wait a whole block for its last samples.
-        self.lag = 0 if rate == SAMPLE_RATE else round(RESAMPLER_LAG * rate)
+        # The resampler holds back the end of each block. With a first block that is this much
+        # short, that is the start of the next step, and no step waits a whole block for its end.
+        self.trim = 0 if rate == SAMPLE_RATE else max(0, self.step - round(RESAMPLER_LAG * rate))
         self._is_fixed = wake_seconds > 0
         self._may_hold = not self._is_fixed and 2 * self.usual <= longest_seconds * rate
         self.longest = 2 * self.usual if self._may_hold else self.usual  # that is scored at once

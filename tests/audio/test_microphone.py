@@ -83,8 +83,9 @@ def test_an_input_that_is_no_microphone(usb):
     assert "default has stalled" in result.stderr
 
 
-def test_an_overrun_keeps_the_clock(usb, alarm):
-    usb.plug_in("USB Mic", 1, alarm)
+@pytest.mark.parametrize("mapped", [False, True])
+def test_an_overrun_keeps_the_clock(usb, alarm, mapped):
+    usb.plug_in("USB Mic", 1, alarm, mapped=mapped)
     with running(*LISTEN, env=usb.env) as process:
         events = read_until_start(process, "smoke_alarm")
         process.send_signal(signal.SIGSTOP)
@@ -126,10 +127,11 @@ def test_each_block_completes_a_step_despite_the_resampler(usb):
     assert max(python(script, usb.env)) <= 0.04
 
 
-def test_every_sample_arrives_while_the_pace_changes(usb):
+@pytest.mark.parametrize("mapped", [False, True])
+def test_every_sample_arrives_while_the_pace_changes(usb, mapped):
     room = hiss(8)
     room[81_000:82_000] *= 30
-    audio = usb.plug_in("USB Mic", 1, room)
+    audio = usb.plug_in("USB Mic", 1, room, mapped=mapped)
     script = f"""if True:
         import json, numpy, edge_aec
         heard = []

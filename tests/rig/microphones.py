@@ -29,7 +29,7 @@ class UsbMicrophones:
         self._config.write_text(f'pcm_type.usb_mic.lib "{plugin}"\npcm.default {{ type null }}\n')
         self.env = os.environ | {"ALSA_CONFIG_PATH": str(self._config)}
 
-    def plug_in(self, name, card, samples, channels=2, sample_format="S16_LE"):
+    def plug_in(self, name, card, samples, channels=2, sample_format="S16_LE", mapped=False):
         """Returns the file that the card loops."""
         frames = soxr.resample(samples, 16_000, 48_000).clip(-1, 1)
         if frames.ndim == 1:
@@ -37,6 +37,7 @@ class UsbMicrophones:
         audio = self._folder / f"card{card}.raw"
         (frames * 32767).astype("<i2").tofile(audio)
         body = f'type usb_mic; audio "{audio}"; channels {frames.shape[1]}; format {sample_format}'
+        body += f"; mapped {int(mapped)}"
         # PortAudio lists the first name; ALSA opens it as the second, with two arguments.
         arguments = "@args [ A B ]; @args.A.type string; @args.B.type string"
         self.configure(f'pcm."{name}: Audio (hw:{card},0)" {{ {body} }}')

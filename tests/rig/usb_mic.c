@@ -1,6 +1,7 @@
 /* An ALSA capture plugin that behaves like a strict USB microphone: 48 kHz, 16 bits, `channels` only,
  * paced by the clock, and open to one program at a time.
  * With another `format` it can be opened, but its samples make no sense.
+ * With `mapped 1` it is read through mapped memory, as a real card is.
  *
  * It loops the raw file named by `audio`. While `<audio>.stall` exists no samples arrive;
  * once `audio` is deleted every transfer fails, as after unplugging.
@@ -82,6 +83,8 @@ SND_PCM_PLUGIN_DEFINE_FUNC(usb_mic) {
     return -EINVAL;
   long channels = 2;
   if (snd_config_search(conf, "channels", &entry) == 0) snd_config_get_integer(entry, &channels);
+  long mapped = 0;
+  if (snd_config_search(conf, "mapped", &entry) == 0) snd_config_get_integer(entry, &mapped);
   snd_pcm_format_t format = SND_PCM_FORMAT_S16_LE;
   const char *format_name;
   if (snd_config_search(conf, "format", &entry) == 0 &&
@@ -108,7 +111,8 @@ SND_PCM_PLUGIN_DEFINE_FUNC(usb_mic) {
   int error = snd_pcm_ioplug_create(plug, name, stream, mode);
   if (error < 0) return error;
 
-  unsigned access_type = SND_PCM_ACCESS_RW_INTERLEAVED, only_format = format;
+  unsigned access_type = mapped ? SND_PCM_ACCESS_MMAP_INTERLEAVED : SND_PCM_ACCESS_RW_INTERLEAVED;
+  unsigned only_format = format;
   snd_pcm_ioplug_set_param_list(plug, SND_PCM_IOPLUG_HW_ACCESS, 1, &access_type);
   snd_pcm_ioplug_set_param_list(plug, SND_PCM_IOPLUG_HW_FORMAT, 1, &only_format);
   snd_pcm_ioplug_set_param_minmax(plug, SND_PCM_IOPLUG_HW_RATE, RATE, RATE);
