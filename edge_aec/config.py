@@ -8,18 +8,23 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from edge_aec.errors import ConfigError
+from edge_aec.utils import urls
 from edge_aec.utils.toml import Settings, convert, load_toml, merge_tables
-from edge_aec.utils.urls import is_url
 
 MAX_SOURCES = 256
 MAX_RULES = 256
+RESTREAM_PORT = 8554  # Frigate's
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 Topic = Annotated[str, Meta(pattern=r"^[\w-]+(/[\w-]+)*\Z", max_length=200)]
 Addresses = Annotated[list[Text], Meta(max_length=64)]
 Span = Annotated[float, Meta(ge=0, le=604_800)]
+FrigateCamera = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]+\Z", max_length=200)]
+# Home Assistant drops a whole device over a link that it cannot read. A link holds no password.
+Link = Annotated[str, Meta(pattern=r"^(https?|homeassistant)://[\w.-]+(:\d{1,5})?(/[!-~]*)?\Z")]
 
 
 class SecretError(ConfigError):
@@ -44,10 +49,18 @@ class SourceConfig(SelectionConfig, frozen=True):
     password_file: Text | None = None
     verify: bool = True
     silence_seconds: Annotated[float, Meta(ge=0)] = 10.0
+    refuse_monitor: bool = False
+    frigate_camera: FrigateCamera | None = None
 
     def __post_init__(self) -> None:
         if self.input is not None and self.device is not None:
             raise ValueError("`device` is for a microphone, so not for an `input`")
+        if self.input is not None and self.refuse_monitor:
+            raise ValueError("`refuse_monitor` is for a microphone, so not for an `input`")
+
+    @property
+    def names_no_input(self) -> bool:
+        return self.device is None and self.input is None and not self.refuse_monitor
 
 
 class BoardConfig(Settings, frozen=True):
@@ -79,6 +92,19 @@ class WebConfig(Settings, frozen=True):
     address: str = ""
     token_file: Text | None = None
     hosts: list[str] = []
+    ingress_proxy: Text | None = None
+    link: Link | None = None
+
+
+class FrigateConfig(Settings, frozen=True):
+    url: Text
+    password_file: Text | None = None
+    verify: bool = True
+    cameras: Annotated[list[FrigateCamera], Meta(max_length=MAX_SOURCES)] = []
+
+    @property
+    def address(self) -> urls.Url:
+        return urls.parse(self.url, ("http", "https"))
 
 
 class RuleConfig(Settings, frozen=True):
@@ -100,6 +126,7 @@ class RuleConfig(Settings, frozen=True):
     webhook: Text | None = None
     headers: dict[str, str] = {}
     headers_file: Text | None = None
+    frigate: bool = False
 
     def __post_init__(self) -> None:
         self.holds_at(time())  # raises if the hours cannot be read
@@ -108,7 +135,7 @@ class RuleConfig(Settings, frozen=True):
 
     @property
     def has_recipient(self) -> bool:
-        return bool(self.notify or self.notify_file or self.command or self.webhook)
+        return any((self.notify, self.notify_file, self.command, self.webhook, self.frigate))
 
     def covers(self, source: str) -> bool:
         return not self.sources or source.casefold() in map(str.casefold, self.sources)
@@ -143,6 +170,7 @@ class Config(SelectionConfig, frozen=True):
     mqtt: MqttConfig = MqttConfig()
     history: HistoryConfig | None = None  # an empty table switches these two on
     web: WebConfig | None = None
+    frigate: FrigateConfig | None = None
 
     @property
     def has_alerts(self) -> bool:
@@ -166,12 +194,34 @@ def read_config(paths: Sequence[Path]) -> Config:
             for name, table in tables.items() if isinstance(tables, dict) else ():
                 convert(table, schema, f"{path}: [{key}.{name}]")
         convert(merged, Config, path)  # so that a mistake names its file
-    return convert(merged, Config, "the configuration")
+    return _with_frigate_cameras(convert(merged, Config, "the configuration"))
 
 
 def parse_config(document: dict[str, Any], path: Path) -> Config:
     """Read a document as if it were the file at `path`."""
-    return convert(_anchored(document, path.parent), Config, path)
+    return _with_frigate_cameras(convert(_anchored(document, path.parent), Config, path))
+
+
+def _with_frigate_cameras(config: Config) -> Config:
+    """Make each of Frigate's cameras a source.
+
+    A source without a device or an input is taken for it if it has that name or `frigate_camera`.
+    """
+    if not config.frigate:
+        return config
+    host = config.frigate.address.host
+    restream = f"rtsp://{f'[{host}]' if ':' in host else host}:{RESTREAM_PORT}"
+    sources = dict(config.sources)
+    for camera in dict.fromkeys(config.frigate.cameras):
+        blank = (x for x, own in sources.items() if own.names_no_input)
+        name = next((x for x in blank if (sources[x].frigate_camera or x) == camera), None)
+        if name is None and camera in sources:
+            raise ConfigError(f"{camera!r} is a source and a camera of Frigate; rename the source")
+        own = sources.get(name or camera, SourceConfig())
+        sources[name or camera] = replace(own, input=f"{restream}/{camera}", frigate_camera=camera)
+    if len(sources) > MAX_SOURCES:
+        raise ConfigError(f"there are {len(sources)} sources; keep {MAX_SOURCES} at most")
+    return replace(config, sources=sources)
 
 
 def credential_name(path: str) -> str:
@@ -208,7 +258,7 @@ def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
         if key == "command" and isinstance(old, list) and old and "/" in str(old[0]):
             return [value("file", old[0]), *old[1:]]
         is_path = key in ("model", "input", "file") or key.endswith(("_file", "_folder"))
-        if is_path and isinstance(old, str) and old not in ("", "-") and not is_url(old):
+        if is_path and isinstance(old, str) and old not in ("", "-") and not urls.is_url(old):
             return os.path.join(folder, os.path.expanduser(old))
         return old
 

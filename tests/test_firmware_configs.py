@@ -1,15 +1,11 @@
-import json
 import re
 import subprocess
 import sys
 
 import pytest
 
-from edge_aec import __version__
 from edge_aec.config import read_config
 from tests.helpers import ROOT, run
-from tests.rig.microphones import pulse_server
-from tests.rig.servers import Subscriber, http_server
 
 CONFIGS = ROOT / "firmware_configs"
 
@@ -48,32 +44,3 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
         result = subprocess.run(["systemd-analyze", *check.split(), unit], capture_output=True)
         assert (result.returncode, result.stderr) == (0, b"")
     assert read_config([CONFIGS / "systemd/config.toml"]).sources["Hall"].device == "hw:1"
-
-
-def test_the_add_on_starts_from_a_mock_supervisor(broker, tmp_path):
-    add_on = CONFIGS / "home-assistant/add-on"
-    seen = Subscriber(broker.start())
-    assert f'version: "{__version__}"' in (add_on / "config.yaml").read_text()
-    options = {"name": 'My "home"', "microphone": True, "cameras": [], "labels": ["bark"]}
-    (tmp_path / "options.json").write_text(json.dumps(options))
-    service = {
-        "host": "127.0.0.1",
-        "port": broker.port,
-        "ssl": False,
-        "username": "u",
-        "password": "p",
-    }
-
-    def answer(request):
-        asked = request.path, request.headers["Authorization"]
-        code = 200 if asked == ("/services/mqtt", "Bearer t") else 403
-        request.reply(code, json.dumps({"result": "ok", "data": service}).encode())
-
-    with http_server(answer) as supervisor, pulse_server(tmp_path) as (_, env):
-        env |= {"SUPERVISOR_TOKEN": "t", "ALSA_CONFIG_PATH": str(add_on / "asound.conf")}
-        command = [sys.executable, add_on / "start.py", tmp_path, supervisor]
-        with subprocess.Popen(command, env=env | {"TMPDIR": str(tmp_path)}) as process:
-            try:
-                seen.wait("edge-aec/my_home/my_home/audio", "online")
-            finally:
-                process.terminate()

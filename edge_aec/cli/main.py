@@ -28,6 +28,7 @@ COMMANDS = (
     "bench",
     "teach",
     "report",
+    "unpublish",
     "train",
     "evaluate",
     "export",

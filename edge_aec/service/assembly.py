@@ -22,6 +22,7 @@ from edge_aec.service.control.server import ControlServer
 from edge_aec.service.daemon import Daemon
 from edge_aec.service.fault_record import FaultRecorder
 from edge_aec.service.faults import Faults
+from edge_aec.service.monitor_guard import MonitorGuard
 from edge_aec.service.open_events import OpenEventStore
 from edge_aec.service.outbox import Outbox
 from edge_aec.service.overrides import OverrideStore
@@ -74,6 +75,8 @@ def build_daemon(
         retry = REOPEN if isinstance(source, Microphone | NetworkStream) else None
         if isinstance(source, Microphone):
             source = IsolatedMicrophone(source)
+        if own.refuse_monitor:
+            source = MonitorGuard(source)
         worker = SourceWorker(name, source, settings, retry, own.silence_seconds)
         worker.title = title
         return worker
@@ -144,8 +147,10 @@ def _remote_sinks(
 ) -> Iterator[DeliverySink]:
     if config.mqtt.url is not None:
         from edge_aec.service.sinks.mqtt.sink import MqttSink
+        from edge_aec.service.sinks.web.access import page_link
 
-        yield MqttSink(config.mqtt, node, workers, faults)
+        link = page_link(config.web) if config.web else None
+        yield MqttSink(config.mqtt, node, workers, faults, link)
     if config.webhooks:
         from edge_aec.service.sinks.webhook import WebhookSink
 

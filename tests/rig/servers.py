@@ -165,7 +165,7 @@ class Ntfy(Server):
 
 
 class HomeAssistant:
-    """Its Core with the MQTT integration, and the automations in `folder`."""
+    """Its Core with the MQTT and phone integrations, and the automations in `folder`."""
 
     def __init__(self, folder, broker):
         self._folder = folder
@@ -195,16 +195,23 @@ class HomeAssistant:
             self.process.wait(60)
 
     def call(self, domain, service, **data):
+        before = len(self._said("done"))
         print(json.dumps([domain, service, data]), file=self.process.stdin, flush=True)
+        until(lambda: len(self._said("done")) > before, 120)
+
+    def devices(self):
+        """Each one's `id`, `link` and `entities`, by name. An entity is True if it is enabled."""
+        self.call("rig", "list_devices")
+        return self._said("devices")[-1]
+
+    def _said(self, key):
+        return [line[key] for line in self.lines.json() if key in line]
 
     def changes(self, entity):
         return [line for line in self.lines.json() if line.get("entity") == entity]
 
     def wait(self, entity, state, seconds=60):
         until(lambda: [x["state"] for x in self.changes(entity)[-1:]] == [state], seconds)
-
-    def actions(self):
-        return [line["action"] for line in self.lines.json() if "action" in line]
 
 
 @contextmanager

@@ -21,7 +21,8 @@ def serving(*flags, **options):
 
 
 def ask(daemon, path, body=None, **headers):
-    connection = HTTPConnection("127.0.0.1", daemon.port, timeout=30)
+    client = getattr(daemon, "client", "127.0.0.1"), 0
+    connection = HTTPConnection("127.0.0.1", daemon.port, timeout=30, source_address=client)
     connection.request("GET" if body is None else "POST", path, body, headers)
     reply = connection.getresponse()
     return reply.status, reply.read()

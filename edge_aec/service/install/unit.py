@@ -89,6 +89,7 @@ def credentials_text(paths: Sequence[str]) -> str:
 def secret_files(config: Config) -> list[str]:
     paths = [config.notify_file, config.heartbeat_file, config.mqtt.password_file]
     paths += [config.web.token_file if config.web else None]
+    paths += [config.frigate.password_file if config.frigate else None]
     paths += [source.password_file for source in config.sources.values()]
     paths += [x for rule in config.rules.values() for x in (rule.notify_file, rule.headers_file)]
     return [*dict.fromkeys(filter(None, paths))]

@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+import ssl
 import urllib.request
 from collections.abc import Mapping
+from email.message import Message
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.parse import urljoin, urlsplit
@@ -15,6 +17,14 @@ from edge_aec.utils import urls
 _WORTH_REPEATING = (408, 429, *range(500, 600))
 _MOVED = (301, 307, 308)  # 302 and 303 lead to a login page as often as to the hook
 _MOST_REDIRECTS = 5
+
+
+class StatusError(RefusedError):
+    """The server has answered with a status that trying again would not change."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -30,21 +40,31 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class Endpoint:
     """Only the host is ever named: paths are secrets too. `kind` begins its name."""
 
-    def __init__(self, kind: str, url: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        kind: str,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         self._url = urls.parse(url, ("https", "http"))
         self._own_headers = headers or {}
         self.name = f"{kind} {self._url.origin}"
         self.digest = hashlib.sha256(self._url.bare.encode()).hexdigest()[:8]
-        self._open = urllib.request.build_opener(_NoRedirects).open
+        https = urllib.request.HTTPSHandler(context=tls)
+        self._open = urllib.request.build_opener(_NoRedirects, https).open
 
-    def request(self, body: bytes | None, timeout: float) -> None:
-        """POST JSON, or GET without a body. Raise `UnreachableError` or `RefusedError`."""
+    def request(self, body: bytes | None, timeout: float) -> Message:
+        """POST JSON, or GET without a body, and return the answer's headers.
+
+        Raise `UnreachableError` or `RefusedError`.
+        """
         address = self._url.bare
         for _ in range(_MOST_REDIRECTS + 1):
             try:
                 request = urllib.request.Request(address, body, self._headers(address))
-                self._open(request, timeout=timeout).close()
-                return
+                with self._open(request, timeout=timeout) as answer:
+                    return answer.headers
             except HTTPError as error:
                 error.close()
                 address = self._redirect(address, error)
@@ -62,7 +82,7 @@ class Endpoint:
         if answer.code in _WORTH_REPEATING:
             raise UnreachableError(f"{fault}; it is tried again")
         if answer.code not in _MOVED or not (location := answer.headers.get("Location")):
-            raise RefusedError(f"{fault}; check the address")
+            raise StatusError(f"{fault}; check the address", answer.code)
         moved = urlsplit(urljoin(address, location))
         if moved.hostname != self._url.host or moved.scheme not in ("https", urlsplit(address)[0]):
             fix = "give the new address yourself if you trust it"

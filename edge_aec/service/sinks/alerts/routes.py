@@ -4,9 +4,12 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from edge_aec.config import Config, RuleConfig, SecretError, read_secret
 from edge_aec.errors import ConfigError, printable, suggest
 from edge_aec.service.sinks.alerts.command import Command, CommandSink
+from edge_aec.service.sinks.alerts.frigate import Frigate
 from edge_aec.service.sinks.alerts.hook import Hook, headers_of
 from edge_aec.service.sinks.alerts.sink import AlertSink, Recipient
 from edge_aec.service.source_status import SourceView
@@ -26,6 +29,8 @@ def routes(config: Config, on_fault: OnFault) -> Iterator[tuple[RuleConfig, Reci
     for title, rule in config.rules.items():
         try:
             _check_sources(rule, config)
+            if rule.frigate:
+                yield from _frigate_route(rule, config, on_fault)
             if rule.has_recipient:
                 recipients = list(_recipients(rule, on_fault))
             elif config.notify or config.notify_file:
@@ -74,6 +79,21 @@ def _recipients(rule: RuleConfig, on_fault: OnFault) -> Iterator[Recipient]:
     if rule.webhook:
         with _unless_unreadable(on_fault):
             yield Hook(rule.webhook, headers_of(rule))
+
+
+def _frigate_route(
+    rule: RuleConfig, config: Config, on_fault: OnFault
+) -> Iterator[tuple[RuleConfig, Recipient]]:
+    """Yield Frigate, with the part of a rule that it can record: sounds at its cameras."""
+    if not config.frigate:
+        raise ConfigError("Frigate has no address; give its `url` under [frigate]")
+    cameras = {name: x.frigate_camera for name, x in config.sources.items() if x.frigate_camera}
+    if not (sources := list(filter(rule.covers, cameras))):
+        fix = "list `cameras` under [frigate], or give a source its `frigate_camera`"
+        raise ConfigError(f"none of its sources has a camera in Frigate; {fix}")
+    recordable = replace(rule, sources=sources, ends=False, faults=False)
+    with _unless_unreadable(on_fault):
+        yield recordable, Frigate(config.frigate, cameras)
 
 
 def _notifiers(config: Config | RuleConfig, on_fault: OnFault) -> Iterator[Recipient]:

@@ -12,7 +12,7 @@ def sounds_of_rule(rule: RuleConfig, model: Model) -> set[str]:
     """Return the sounds that a rule matches, each with everything below it."""
     sounds = {DEFAULT} if rule.labels is None else _named(rule)
     if DEFAULT in sounds:
-        sounds |= {*_USUAL, *_taught(model)}
+        sounds |= {*_USUAL, *taught_labels(model)}
     if "fire_alarm" in sounds:
         sounds.add("smoke_alarm")  # under which a fire alarm reports
     return sounds
@@ -32,7 +32,7 @@ def with_rule_sounds(selection: Selection, config: Config, source: str, model: M
     if not named:
         return selection
     # A taught sound is always named, so that it cannot be forgotten while a rule needs it.
-    reporting = set(select(model, **selection).reporting_labels()) - _taught(model)
+    reporting = set(select(model, **selection).reporting_labels()) - taught_labels(model)
     if not (missing := sorted(named - reporting)):
         return selection
     return selection | {"labels": [*(selection["labels"] or [DEFAULT]), *missing]}
@@ -42,6 +42,6 @@ def _named(rule: RuleConfig) -> set[str]:
     return {label.strip().lower() for label in rule.labels or ()}
 
 
-def _taught(model: Model) -> set[str]:
+def taught_labels(model: Model) -> set[str]:
     sounds = model.custom_scorer.classes.sounds if model.custom_scorer else ()
     return {sound.label for sound in sounds if sound.examples}

@@ -104,8 +104,8 @@ class BrokerConnection:
         fix = "allow this user to read and write there, in the broker's ACL"
         return f"{self.name}: it refuses {topics[0]}{more}; {fix}"
 
-    def subscribe(self, topics: Sequence[str]) -> None:
-        _, number = self._client.subscribe([(topic, 1) for topic in topics])
+    def subscribe(self, topics: Sequence[str], qos: int = 1) -> None:
+        _, number = self._client.subscribe([(topic, qos) for topic in topics])
         for topic, reason in zip(topics, self._answer(number), strict=False):
             if reason.is_failure:
                 self.refused[topic] = None

@@ -1,16 +1,19 @@
 """What one source's topics should say now, and what commands to them do."""
 
 import json
+import math
 import time
 from datetime import UTC, datetime
 
 from edge_aec.errors import ConfigError
 from edge_aec.events import Event
 from edge_aec.service.sinks.delivery import identity
+from edge_aec.service.sinks.event_queue import ALARM
 from edge_aec.service.sinks.mqtt import discovery
 from edge_aec.service.source_status import SourceControl
 
 LEVEL_SECONDS = 10  # Home Assistant records every change
+REPEAT_SECONDS = 60
 _SWITCH = {"ON": True, "OFF": False}
 
 
@@ -19,10 +22,12 @@ def on_off(on: object) -> str:
 
 
 class MqttDevice:
-    def __init__(self, source: SourceControl, topics: discovery.Topics) -> None:
+    def __init__(self, source: SourceControl, topics: discovery.Topics, link: str | None) -> None:
         self.source = source
         self.key = source.settings.key
         self._topics = topics
+        self._link = link
+        self._first_onsets: dict[str, float] = {}  # of each sound's last start that was no repeat
         self._open: dict[object, str] = {}
         self._level = "None"
         self._level_due = 0.0
@@ -33,6 +38,13 @@ class MqttDevice:
 
     def start(self, event: Event) -> None:
         self._open[identity(event)] = event.label
+        if not self.is_repeat(event):
+            self._first_onsets[event.label] = event.onset
+
+    def is_repeat(self, start: Event) -> bool:
+        """Tell whether a start is no news, as it follows another so closely. An alarm always is."""
+        first = self._first_onsets.get(start.label, -math.inf)
+        return start.onset - first < REPEAT_SECONDS and not start.is_a(ALARM)
 
     def end(self, event: Event) -> bool:
         """Note an end, and tell whether its sound is now quiet. A late end may find it on again."""
@@ -45,7 +57,7 @@ class MqttDevice:
     def announcement(self) -> discovery.Payload:
         now = self.source.settings.current()
         return discovery.device(
-            self._topics, self.key, self.source.title, now.model.tree, now.labels
+            self._topics, self.key, self.source.title, now.model, now.labels, self._link
         )
 
     def setting_states(self) -> dict[str, str]:
@@ -71,7 +83,7 @@ class MqttDevice:
             self._level_due = time.monotonic() + LEVEL_SECONDS
         states = {
             "level": self._level,
-            "problem/cause": json.dumps({"cause": status.problem}),
+            "problem/cause": json.dumps({"cause": status.problem, "deaf": bool(status.problem)}),
             "problem": on_off(status.problem),
             "fault/cause": json.dumps({"cause": " | ".join(faults.values()) or None}),
             "fault": on_off(faults),

@@ -5,11 +5,17 @@ from typing import Any
 
 from edge_aec import __version__
 from edge_aec.config import MqttConfig
-from edge_aec.ontology import Tree
+from edge_aec.model.model import Model
 from edge_aec.service.overrides import is_alarm
+from edge_aec.service.sinks.alerts.sounds import taught_labels
+from edge_aec.service.sinks.event_queue import ALARM
 
 OFF_DELAY_SECONDS = 30  # Home Assistant clears a sensor that is not renewed for this long
+SOUNDS_ENABLED = 12  # with the eight other entities, a new device has twenty
 Payload = dict[str, Any]
+_DEVICE_CLASSES = {"smoke_alarm": "smoke", "fire_alarm": "smoke", "co_alarm": "carbon_monoxide"}
+_USUAL = ("alarm", "doorbell", "knock", "shatter", "baby_cry", "low_battery", "bark")
+_SPARE = ("running_water", "scream", "meow")
 
 
 class Topics:
@@ -19,6 +25,7 @@ class Topics:
         self.status = f"{self.root}/status"
         self.birth = f"{config.discovery_prefix}/status"
         self._devices = f"{config.discovery_prefix}/device/edge_aec_{node}"
+        self.everything = self.discovery("+"), f"{self.root}/#"
 
     def of(self, key: str, *rest: str) -> str:
         return "/".join((self.root, key, *rest))
@@ -27,7 +34,22 @@ class Topics:
         return f"{self._devices}/{key}/config"
 
 
-def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[str]) -> Payload:
+def enabled_sounds(model: Model, labels: Sequence[str]) -> list[str]:
+    """Choose the sounds whose sensors start out enabled: alarms, the user's own, the most used."""
+    rules = zip(model.tree.labels, model.spec.rules, strict=True)
+    asked_for = [label for label, rule in rules if not rule.default]
+    ranked = dict.fromkeys(
+        [*_DEVICE_CLASSES, *sorted(taught_labels(model)), *_USUAL, *asked_for, *_SPARE, *labels]
+    )
+    return [label for label in ranked if label in labels][:SOUNDS_ENABLED]
+
+
+def device(
+    topics: Topics, key: str, title: str, model: Model, labels: Sequence[str], link: str | None
+) -> Payload:
+    """Describe a source. Home Assistant heeds `enabled_by_default` only for a new entity."""
+    tree = model.tree
+    enabled = enabled_sounds(model, labels)
     running = {"topic": topics.status}
     receiving = {"topic": topics.of(key, "audio")}
     unique = f"edge_aec.{topics.node}.{key}"
@@ -53,12 +75,21 @@ def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[st
 
     def mute(label: str) -> tuple[str, Payload]:
         verb, icon = ("Snooze", "alarm-snooze") if is_alarm(tree, label) else ("Mute", "volume-off")
-        return control("switch", f"mute/{label}", f"{verb} {tree.name(label)}", icon=f"mdi:{icon}")
+        more = {"icon": f"mdi:{icon}", "enabled_by_default": label == ALARM}
+        return control("switch", f"mute/{label}", f"{verb} {tree.name(label)}", **more)
 
-    names = {label: tree.name(label) for label in labels}
-    sound = {"device_class": "sound", "off_delay": OFF_DELAY_SECONDS}
+    def sound(label: str) -> tuple[str, Payload]:
+        return part(
+            "binary_sensor",
+            f"sound/{label}",
+            tree.name(label),
+            device_class=_DEVICE_CLASSES.get(label, "sound"),
+            off_delay=OFF_DELAY_SECONDS,
+            enabled_by_default=label in enabled,
+        )
+
     parts = [
-        *(part("binary_sensor", f"sound/{x}", name, **sound) for x, name in names.items()),
+        *map(sound, labels),
         *map(mute, labels),
         part(
             "sensor",
@@ -81,6 +112,7 @@ def device(topics: Topics, key: str, title: str, tree: Tree, labels: Sequence[st
             "name": title,
             "model": "edge-aec",
             "sw_version": __version__,
+            **({"configuration_url": link} if link else {}),
         },
         "origin": {"name": "edge-aec", "sw_version": __version__},
         "availability": [running, receiving],

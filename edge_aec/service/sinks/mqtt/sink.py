@@ -32,14 +32,19 @@ log = logging.getLogger(__name__)
 
 class MqttSink(DeliverySink):
     def __init__(
-        self, config: MqttConfig, node: str, sources: Sequence[SourceControl], faults: Faults
+        self,
+        config: MqttConfig,
+        node: str,
+        sources: Sequence[SourceControl],
+        faults: Faults,
+        link: str | None,
     ) -> None:
         self._config = config
         self._connection = BrokerConnection(config)
         super().__init__(self._connection.name, "mqtt")
         self._faults = faults
         self._topics = discovery.Topics(config, node)
-        self._devices = {source.name: MqttDevice(source, self._topics) for source in sources}
+        self._devices = {x.name: MqttDevice(x, self._topics, link) for x in sources}
         self._missed = replay.MissedAlarms(self.outbox)
         self._inbox = deque[Any](maxlen=1000)
         self._connections = 0
@@ -218,8 +223,7 @@ class MqttSink(DeliverySink):
             off = [MqttMessage(sensor, "OFF", retain=True)] if device.end(event) else []
             receipts = self._connection.publish(*off, line)
         else:
-            is_news = event.is_a(ALARM) or self._age(event) < LATE_SECONDS
-            on = [MqttMessage(sensor, "ON")] if is_news else []
+            on = [] if self._is_stale(event) else [MqttMessage(sensor, "ON")]
             receipts = self._connection.publish(*on, *self._heard(event), line)
         if Receipt.TAKEN not in receipts:
             may_wait = event.kind == "start" and event.is_a(ALARM) and event.time
@@ -246,8 +250,12 @@ class MqttSink(DeliverySink):
         device = self._device_of(start)
         if start.label not in device.source.settings.current().labels:
             return []
-        payload = json.dumps({"event_type": start.label} | start.to_dict())
-        return [MqttMessage(device.topic("heard"), payload)]
+        fields = {"event_type": start.label} | start.to_dict()
+        fields |= {"repeat": device.is_repeat(start), "stale": self._is_stale(start)}
+        return [MqttMessage(device.topic("heard"), json.dumps(fields))]
+
+    def _is_stale(self, start: Event) -> bool:
+        return self._age(start) >= LATE_SECONDS and not start.is_a(ALARM)
 
     def _age(self, start: Event) -> float:
         """Return the seconds since a start was decided."""

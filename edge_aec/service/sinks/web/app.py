@@ -30,7 +30,7 @@ from edge_aec.service.sinks.web.server import Reply, Route, Server, as_json, sen
 from edge_aec.service.sinks.web.summary import proofs_of, summary
 from edge_aec.service.sinks.web.timeline import Timeline
 from edge_aec.service.source_settings import SNOOZE, SNOOZE_MINUTES
-from edge_aec.service.source_status import HUNG_SECONDS, SourceControl, SourceView
+from edge_aec.service.source_status import HUNG_SECONDS, SourceControl, SourceState, SourceView
 
 JUST_HEARD_SECONDS = 8
 _BIND_SECONDS = 2  # between attempts to get the address
@@ -99,6 +99,7 @@ class WebApp(Sink):
         routes: dict[str, Route] = {f"GET /{name}": partial(_file, x) for name, x in files.items()}
         routes |= {"GET /healthz": partial(self._health, "healthy")}
         routes |= {"GET /livez": partial(self._health, "listening"), "GET /metrics": self._metrics}
+        routes |= {"GET /watchdog": self._watchdog}
         routes |= {"GET /api/live": self._view, "GET /api/clip": self._clip}
         for name in _ACTIONS:
             routes[f"POST /api/{name}"] = partial(self._act, name)
@@ -134,7 +135,8 @@ class WebApp(Sink):
             self.fault_log.fail(str(error))
             return None
         self.fault_log.fault = None
-        log.info("the page is at %s", server.url)
+        way = ", for Home Assistant's ingress alone" if server.access.ingress_proxy else ""
+        log.info("the page is at %s%s", server.url, way)
         # A blocking accept needs no polling; the process's end closes the socket.
         threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()
         return server
@@ -225,6 +227,11 @@ class WebApp(Sink):
         details = {"sources": problems, "sinks": sinks, "faults": faults}
         return as_json(verdicts | details, 200 if verdicts[wanted] else 503)
 
+    def _watchdog(self, _given: dict[str, Any]) -> Reply:
+        """Fail only for what a restart cures. One for an absent camera would deafen the rest."""
+        hung = [source.name for source in self._sources if _hangs(source)]
+        return as_json({"hung": hung}, 503 if hung else 200)
+
     def _metrics(self, _given: dict[str, Any]) -> Reply:
         text = metrics.metrics(self._sources, self._others, dict(self._timeline.counts))
         return Reply(text.encode(), metrics.KIND)
@@ -235,8 +242,12 @@ def _problem(source: SourceView) -> str | None:
     status = source.status
     if status.problem:
         return status.problem
-    is_alive = time.monotonic() - source.heartbeat < HUNG_SECONDS
-    return None if status.receiving and is_alive else "not heard"
+    return None if status.receiving and not _hangs(source) else "not heard"
+
+
+def _hangs(source: SourceView) -> bool:
+    has_ended = source.status.state in (SourceState.FINISHED, SourceState.FAILED)
+    return not has_ended and time.monotonic() - source.heartbeat >= HUNG_SECONDS
 
 
 def _key(request: _Request, source: SourceControl) -> Key:

@@ -12,16 +12,16 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from edge_aec.errors import ConfigError, EdgeAecError
-from edge_aec.service.sinks.web.access import AccessPolicy
+from edge_aec.service.sinks.web.access import AccessPolicy, page_url
 
 MOST_CONNECTIONS = 64
 LONGEST_BODY = 16 << 10
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_POLICY = "default-src 'self'; frame-ancestors '{}'; base-uri 'none'"
 
 
 class Reply(NamedTuple):
@@ -49,6 +49,9 @@ class Server(ThreadingTCPServer):
     def __init__(self, access: AccessPolicy, routes: Mapping[str, Route]) -> None:
         self.access = access
         self.routes = routes
+        # Home Assistant shows the page in a frame, under its own origin.
+        policy = _POLICY.format("self" if access.ingress_proxy else "none")
+        self.common_headers = _HEADERS | {"Content-Security-Policy": policy}
         self._room = threading.Semaphore(MOST_CONNECTIONS)
         self.address_family = socket.AF_INET6 if access.host.version == 6 else socket.AF_INET
         try:
@@ -60,8 +63,7 @@ class Server(ThreadingTCPServer):
 
     @property
     def url(self) -> str:
-        host = f"[{self.access.host}]" if self.access.host.version == 6 else self.access.host
-        return f"http://{host}:{self.server_address[1]}"
+        return page_url(self.access.host, self.server_address[1])
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._room.acquire(blocking=False)
@@ -84,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         name = f"{self.command} {path}"
         refusal = self.server.access.refusal(
-            self.headers, self.connection.getsockname()[0], name == "GET /"
+            self.headers, self.client_address[0], self.connection.getsockname()[0], name == "GET /"
         )
         if refusal or name not in self.server.routes:
             code, message = refusal or (404, "there is no such page")
@@ -124,7 +126,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(Reply(f"{text}\n".encode(), "text/plain; charset=utf-8", code))
 
     def _send(self, reply: Reply) -> None:
-        headers = _HEADERS | {"Content-Type": reply.kind, "Content-Length": str(len(reply.body))}
+        headers = {"Content-Type": reply.kind, "Content-Length": str(len(reply.body))}
+        headers |= self.server.common_headers
         if reply.code >= 400:  # its body may be unread
             headers["Connection"] = "close"
         # A browser hides a challenge from the script, which then could not say what is wrong.

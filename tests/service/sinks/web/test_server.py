@@ -4,9 +4,12 @@ import base64
 import json
 import os
 import re
+import socket
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from edge_aec.config import WebConfig
+from edge_aec.service.sinks.web.access import page_link
 from tests.helpers import STDIN, assert_one_line, run, until
 from tests.service.daemons import ask, serving
 
@@ -69,3 +72,13 @@ def test_a_token_guards_everything():
         ):
             assert {ask(daemon, x, Authorization=offered)[0] for x in ("/", "/metrics")} == {code}
     assert TOKEN not in "".join(daemon.log)
+
+
+def test_the_link_for_other_computers():
+    name = socket.gethostname().lower()
+    links = {
+        "": None,
+        "0.0.0.0:81": f"http://{name}.local:81",
+        "[fd00::1]": "http://[fd00::1]:8765",
+    }
+    assert {address: page_link(WebConfig(address)) for address in links} == links
