@@ -1,3 +1,7 @@
+import os
+import subprocess
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
@@ -8,7 +12,7 @@ from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_all
 from edge_aec.lab.datasets.manifest import read_manifest
 from edge_aec.synthesis import demo
-from tests.helpers import SHARED
+from tests.helpers import ROOT, SHARED
 from tests.projects import make_project
 from tests.rig import microphones, servers
 from tests.wheel import InstalledWheel
@@ -87,6 +91,20 @@ def state(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return tmp_path / "state/edge-aec"
+
+
+@pytest.fixture
+def clock(tmp_path):
+    """An environment whose time of day is shifted."""
+    source = ROOT / "tests/service/shifted_clock.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", tmp_path / "clock.so"], check=True)
+
+    def shift(seconds):
+        (tmp_path / "next").symlink_to(str(round(seconds)))
+        (tmp_path / "next").replace(tmp_path / "shift")
+
+    env = {"LD_PRELOAD": f"{tmp_path}/clock.so", "CLOCK_SHIFT": f"{tmp_path}/shift"}
+    return SimpleNamespace(shift=shift, env=os.environ | env)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import Literal, NamedTuple
 
+from edge_aec.audio.pace import mark_ahead
 from edge_aec.audio.pcm import check_format
 from edge_aec.audio.source import (
     NOTHING_YET,
@@ -90,7 +91,7 @@ class NetworkStream:
             self._options["sample_rate"] = str(rate)
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
-        return pick_channel(self._negotiate(seconds), self._channel)
+        return pick_channel(mark_ahead(self._negotiate(seconds)), self._channel)
 
     def _negotiate(self, seconds: float) -> Generator[Block, None, None]:
         """Yield the stream's blocks, asking in other ways for as long as no audio has come."""

@@ -6,6 +6,7 @@ import select
 from collections.abc import Generator, Iterator
 
 from edge_aec.audio import wav
+from edge_aec.audio.pace import mark_ahead
 from edge_aec.audio.pcm import check_format
 from edge_aec.audio.source import POLL_SECONDS, Block, check_channel, explain_failures, pick_channel
 from edge_aec.errors import printable
@@ -36,7 +37,7 @@ class Pipe:
 
     def blocks(self, seconds: float) -> Generator[Block, None, None]:
         decoded = explain_failures(wav.decode(self._chunks(), self._raw))
-        yield from pick_channel(decoded, self._channel)
+        yield from pick_channel(mark_ahead(decoded) if self.live else decoded, self._channel)
         if self.live:
             log.warning("%s: its audio has ended, so it is no longer heard", printable(self.name))
 

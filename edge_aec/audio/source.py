@@ -17,6 +17,7 @@ class Block(NamedTuple):
     samples: NDArray[Any]  # (frames, channels); empty when a live source has nothing yet
     rate: int
     dropped: int = 0  # frames lost just before this block
+    is_ahead: bool = False  # it came faster than real time, so it has no time of day
 
 
 BLOCK_VALUES = 1 << 17  # samples of all channels in a block of a decoded file

@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from edge_aec.errors import is_formula, printable
@@ -16,15 +17,34 @@ if TYPE_CHECKING:
 Writer = Callable[[Sequence[Event]], None]
 TABLES = ("csv", "dcase", "audacity")
 _HEADERS = {
-    "csv": ["source", "label", "audioset_id", "path", "onset", "offset", "score"],
+    "csv": ["source", "label", "audioset_id", "path", "onset", "offset", "score", "level"],
     "dcase": ["filename", "onset", "offset", "event_label"],
 }
 
 
-def make_writer(name: str, tree: "Tree", with_source: bool = False) -> Writer:
+def make_writer(
+    name: str, tree: "Tree", with_source: bool = False, with_time: bool = False
+) -> Writer:
     if name == "text":
         return _Text(tree, with_source)
-    return _json_lines if name == "jsonl" else _table(name, tree)
+    return _json_lines if name == "jsonl" else _table(name, tree, with_time)
+
+
+def without_ancestors(write: Writer) -> Writer:
+    """Pass on only the ends of the events that had no child, which gives each sound one row."""
+    parents = set[str]()
+
+    def write_deepest(events: Sequence[Event]) -> None:
+        deepest = []
+        for event in events:
+            if event.kind == "start":
+                parents.discard(event.label)
+                parents.update(event.path[:-1])
+            elif event.label not in parents:
+                deepest.append(event)
+        write(deepest)
+
+    return write_deepest
 
 
 def _json_lines(events: Sequence[Event]) -> None:
@@ -65,11 +85,11 @@ class _Text:
         return f"{source}{when}  {event.kind:5}  {self._tree.describe(event.path)}  ({note})"
 
 
-def _table(name: str, tree: "Tree") -> Writer:
+def _table(name: str, tree: "Tree", with_time: bool) -> Writer:
     """Make a writer that gives each event a row when it ends."""
     table = csv.writer(sys.stdout, delimiter="," if name == "csv" else "\t", lineterminator="\n")
     if name in _HEADERS:
-        table.writerow(_HEADERS[name])
+        table.writerow(_HEADERS[name] + (["start"] if with_time and name == "csv" else []))
 
     def row(event: Event) -> list[object]:
         times = f"{event.onset:.3f}", f"{event.offset:.3f}"
@@ -78,9 +98,16 @@ def _table(name: str, tree: "Tree") -> Writer:
         source = _as_text(event.source)
         if name == "dcase":
             return [source, *times, event.label]
-        return [source, event.label, event.audioset_id, "/".join(event.path), *times, event.score]
+        sound = event.label, event.audioset_id, "/".join(event.path)
+        start = [_time_of_onset(event)] if with_time else []
+        return [source, *sound, *times, event.score, event.level, *start]
 
     return lambda events: table.writerows(row(event) for event in events if event.kind == "end")
+
+
+def _time_of_onset(end: Event) -> str:
+    length = timedelta(seconds=(end.offset or end.onset) - end.onset)
+    return (datetime.fromisoformat(end.time or "") - length).isoformat("T", "milliseconds")
 
 
 def _as_text(path: str) -> str:

@@ -3,14 +3,13 @@
 import argparse
 import logging
 import os
-import time
 from datetime import date, timedelta
+from pathlib import Path
 
 from edge_aec.cli import configuration
 from edge_aec.cli.options import labels
-from edge_aec.errors import ConfigError, suggest
+from edge_aec.errors import ConfigError
 
-_YEARS = range(2000, 2200)
 log = logging.getLogger(__name__)
 
 
@@ -30,36 +29,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--timezone", metavar="ZONE", help="such as Europe/London (default: the system's)")
     add("--pause", type=float, default=120, metavar="S", help="that ends an episode (default: 120)")
     add("--format", choices=["text", "csv", "html"], default="text", help="default: text")
+    add("--save-clips", type=Path, metavar="FOLDER", help="also write the clips as WAV files")
     configuration.add_config(parser)
 
 
 def day(text: str) -> date:
-    if (result := date.fromisoformat(text)).year not in _YEARS:
+    from edge_aec.history.clock import YEARS
+
+    if (result := date.fromisoformat(text)).year not in YEARS:
         raise ValueError(text)
     return result
 
 
 def run(options: argparse.Namespace) -> int:
-    import zoneinfo
-
     from edge_aec.history import database, render
-    from edge_aec.history.clock import midnight
+    from edge_aec.history.clips import save_clips
+    from edge_aec.history.clock import midnight, time_zone
     from edge_aec.history.report import read_report
     from edge_aec.service.state import demo_history, history_file
 
     if not 0 <= options.pause <= 86_400:
         raise ConfigError(f"the pause is {options.pause}; give 0 to 86400 seconds")
-    try:
-        zone = zoneinfo.ZoneInfo(options.timezone) if options.timezone else None
-    except (KeyError, ValueError, OSError):
-        hint = suggest(options.timezone, zoneinfo.available_timezones())
-        raise ConfigError(
-            f"no time zone is called {options.timezone!r}{hint}; write it as Europe/London"
-        ) from None
+    zone = time_zone(options.timezone)
     first = options.since and midnight(options.since, zone)
-    last = options.until and min(
-        midnight(options.until + timedelta(1), zone), int(1000 * time.time())
-    )
+    last = options.until and midnight(options.until + timedelta(1), zone)
     path = history_file(configuration.config(options))
     if not os.path.exists(path) and os.path.exists(demo_history(path)):
         path = demo_history(path)
@@ -68,6 +61,11 @@ def run(options: argparse.Namespace) -> int:
         report = read_report(
             connection, zone, (first, last), options.sounds, options.source, options.pause
         )
+        if folder := options.save_clips:
+            if count := save_clips(connection, report, options.sounds, zone, folder):
+                log.info("clips saved in %s: %d", folder, count)
+            else:
+                log.warning("there are no clips to save; they are kept only with --clips")
     write = {"text": render.as_text, "csv": render.as_csv, "html": render.as_page}[options.format]
     for part in write(report, f"those of {options.timezone}" if zone else "local"):
         print(part)

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from edge_aec.errors import ConfigError
 
-VERSION = 1
+VERSION = 2
 _APPLICATION = int.from_bytes(b"eaec")
-_SCHEMA = f"""
-PRAGMA auto_vacuum = INCREMENTAL;
-BEGIN IMMEDIATE;
+# The tables of version 1, and those that were added. `_MIGRATIONS` adds their later columns.
+_TABLES = """
 CREATE TABLE IF NOT EXISTS sounds (
     id INTEGER PRIMARY KEY, source TEXT NOT NULL, label TEXT NOT NULL, parent TEXT,
     name TEXT NOT NULL, UNIQUE (source, label));
@@ -30,10 +29,16 @@ CREATE TABLE IF NOT EXISTS listening (
     PRIMARY KEY (source, began));
 CREATE TABLE IF NOT EXISTS limits (
     source TEXT PRIMARY KEY, daemon TEXT NOT NULL, days REAL NOT NULL, megabytes REAL NOT NULL);
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {VERSION};
-COMMIT;
+CREATE TABLE IF NOT EXISTS recordings (
+    source TEXT NOT NULL, start INTEGER NOT NULL, length INTEGER NOT NULL, began INTEGER NOT NULL,
+    ended INTEGER NOT NULL, path TEXT NOT NULL, digest TEXT NOT NULL, settings TEXT NOT NULL,
+    PRIMARY KEY (source, start));
 """
+_MIGRATIONS = {
+    2: ["ALTER TABLE events ADD COLUMN level REAL", "ALTER TABLE events ADD COLUMN pattern TEXT"]
+}
+# Lets a reader see version 1 as the present one, without writing to the file.
+_AS_VERSION_2 = "CREATE TEMP VIEW events AS SELECT *, NULL level, NULL pattern FROM main.events"
 
 
 def open_to_write(path: Path, verify: bool = False) -> sqlite3.Connection:
@@ -48,7 +53,7 @@ def open_to_write(path: Path, verify: bool = False) -> sqlite3.Connection:
     try:
         if not _is_new(connection, path) and verify:
             check(connection)
-        connection.executescript(_SCHEMA)
+        _migrate(connection)
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
             "PRAGMA journal_size_limit = 1000000; PRAGMA wal_autocheckpoint = 250;"
@@ -57,6 +62,21 @@ def open_to_write(path: Path, verify: bool = False) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    """Bring the tables up to date in one transaction, which another process may have done."""
+    connection.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; BEGIN IMMEDIATE; {_TABLES}")
+    with connection:
+        for version in range(max(1, _version(connection)) + 1, VERSION + 1):
+            for statement in _MIGRATIONS[version]:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {_APPLICATION}")
+        connection.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
 def check(connection: sqlite3.Connection) -> None:
@@ -91,6 +111,8 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
             connection.execute("BEGIN")
             if _is_new(connection, path):
                 raise FileNotFoundError
+            if _version(connection) == 1:
+                connection.execute(_AS_VERSION_2)
             yield connection
     except FileNotFoundError:
         raise ConfigError(f"{path}: no history yet; run `edge-aec listen --history`") from None
@@ -109,7 +131,7 @@ def _is_new(connection: sqlite3.Connection, path: Path) -> bool:
         raise
     if tables and connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise foreign
-    if connection.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+    if _version(connection) > VERSION:
         raise ConfigError(f"{path}: a newer release wrote it; upgrade edge-aec")
     return not tables
 

@@ -6,6 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from edge_aec.events import Event
+from edge_aec.history.clock import to_milliseconds
+from edge_aec.ontology import Tree
+
 # The sound of a `Key` that is given as the first parameters of a query.
 SOUND_ID = "(SELECT id FROM sounds WHERE source = ?1 AND label = ?2)"
 
@@ -22,6 +26,16 @@ class Entry(NamedTuple):
     name: str  # with its ancestors'
     length: int  # so far, if it is still heard
     score: float
+    level: float | None = None  # rows of version 1 have neither this nor a pattern
+    pattern: str | None = None
+
+
+def entry_of(event: Event, key: Key, tree: Tree) -> Entry:
+    parent = event.path[-2] if len(event.path) > 1 else None
+    end = event.emitted_at if event.offset is None else event.offset
+    length = to_milliseconds(end - event.onset)
+    name = tree.describe(event.path)
+    return Entry(key, parent, name, length, event.score, event.level, event.pattern)
 
 
 @dataclass
@@ -49,8 +63,8 @@ def write(
                 "ON CONFLICT (source, label) DO UPDATE SET parent = ?3, name = ?4 WHERE name != ?4",
                 (*entry.key[:2], entry.parent, entry.name),
             )
-            values = *entry.key, entry.length, entry.score
-            connection.execute(f"REPLACE INTO events {sound.format('?4, ?5')}", values)
+            values = *entry.key, entry.length, entry.score, entry.level, entry.pattern
+            connection.execute(f"REPLACE INTO events {sound.format('?4, ?5, ?6, ?7')}", values)
         rows = ((*key, wav) for key, wav in clips)
         connection.executemany(f"REPLACE INTO clips {sound.format('?4')}", rows)
         connection.executemany(
@@ -65,12 +79,13 @@ def latest(connection: sqlite3.Connection, count: int) -> list[tuple[Entry, bool
     found = []
     for number, source, label, *names in connection.execute("SELECT * FROM sounds").fetchall():
         rows = connection.execute(
-            "SELECT onset, length, score, EXISTS (SELECT 1 FROM clips c WHERE c.onset = e.onset "
-            "AND c.sound = ?1) FROM events e WHERE sound = ?1 ORDER BY onset DESC LIMIT ?2",
+            "SELECT onset, length, score, level, pattern, "
+            "EXISTS (SELECT 1 FROM clips c WHERE c.onset = e.onset AND c.sound = ?1) "
+            "FROM events e WHERE sound = ?1 ORDER BY onset DESC LIMIT ?2",
             (number, count),
         )
-        for onset, length, score, has_clip in rows:
-            entry = Entry(Key(source, label, onset), names[0], names[1], length, score)
+        for onset, *measures, has_clip in rows:
+            entry = Entry(Key(source, label, onset), names[0], names[1], *measures)
             found.append((entry, bool(has_clip)))
     return sorted(found, key=lambda row: (row[0].key.onset, row[0].name))[-count:]
 

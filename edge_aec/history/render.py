@@ -13,7 +13,9 @@ from edge_aec.history.clock import Clock
 from edge_aec.history.report import LabelReport, Report
 from edge_aec.ontology import ASSETS
 
-_COLUMNS = "record,source,label,sound,start,end,events,episodes,heard_seconds,listening_seconds"
+_COLUMNS = (
+    "record,source,label,sound,start,end,events,episodes,heard_seconds,listening_seconds,level"
+)
 
 
 def as_text(report: Report, zone: str) -> Iterator[str]:
@@ -50,6 +52,9 @@ def as_csv(report: Report, _zone: str) -> Iterator[str]:
                 *map(report.clock.iso, counted[:2]),
                 *(_texts(counts, 1) for counts in counted[2:4]),
                 *(_texts((times + 50) // 100, 10) for times in counted[4:]),
+                tables.level_texts(section.levels)
+                if kind == "episode"
+                else [""] * len(counted.start),
             )
             if len(counted.start):
                 yield "\n".join(map(",".join, zip(*columns, strict=True)))

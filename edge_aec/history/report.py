@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import tzinfo
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 
 from edge_aec.errors import ConfigError, suggest
 from edge_aec.history import mistakes
-from edge_aec.history.clock import DAY, Clock, Times
+from edge_aec.history.clock import DAY, Clock, Times, to_milliseconds
 
 _SHORTEST_GAP = 1000
+_NO_LEVEL = -9999
 
 
 class Counts(NamedTuple):
@@ -45,6 +47,7 @@ class LabelReport(NamedTuple):
     episodes: Counts
     gaps: Counts
     wrong: Counts  # a row for each event that was marked wrong; no other count includes them
+    levels: NDArray[np.float64]  # of each episode's loudest event; NaN where none was stored
 
 
 class Report(NamedTuple):
@@ -112,21 +115,23 @@ def read_report(
         own = {x[2]: x for x in sounds if x[1] == place}
         if labels and not marked:  # a mark reaches parents and children, so it needs them all
             own = {label: x for label, x in own.items() if label in labels}
-        events = {label: _events(connection, x[0], first, last) for label, x in own.items()}
+        stored = {label: _events(connection, x[0], first, last) for label, x in own.items()}
+        events = {label: rows[:2] for label, rows in stored.items()}
         is_wrong = mistakes.spread(events, {label: x[3] for label, x in own.items()}, marked)
         for label in labels or _worth_showing(own, events) or [None]:
             times = [x[:2] for x in spans[place] if label is None or label in listened[x[2]]]
             starts, ends = np.array(times, np.int64).reshape(-1, 2).T
             listening = _Coverage(starts, ends, _SHORTEST_GAP)
-            found = events.get(label or "", np.zeros((2, 0), np.int64))
+            rows = stored.get(label or "", np.zeros((3, 0), np.int64))
+            found = rows[:2]
             left_out = is_wrong.get(label or "", np.zeros(0, bool))
             hours, episodes, gaps = _count(found[:, ~left_out], listening, edges, 1000 * pause)
             starts, ends = found[:, left_out]
             wrong = Counts(starts, ends, *np.zeros((4, len(starts)), np.int64))
             name = own[label][4] if label in own else label or "Nothing was heard"
-            sections.append(
-                LabelReport(place, label, name, hours, hours.merged(days), episodes, gaps, wrong)
-            )
+            counts = hours, hours.merged(days), episodes, gaps, wrong
+            levels = _loudest(rows[2, ~left_out], episodes.events)
+            sections.append(LabelReport(place, label, name, *counts, levels))
     return Report(first, last, pause, clock, sections)
 
 
@@ -148,21 +153,33 @@ def _period(connection: sqlite3.Connection, first: int | None, last: int | None)
         raise ConfigError("the history is empty so far; let `edge-aec listen --history` run")
     first = began if first is None else first
     last = ended if last is None else last
+    if last > ended:  # time that has yet to come is no gap
+        last = min(last, max(ended, to_milliseconds(time.time())))
     if first >= last:
         raise ConfigError("the history holds nothing of that period; check --since and --until")
     return first, last
 
 
 def _events(connection: sqlite3.Connection, sound: int, first: int, last: int) -> Times:
-    """Return onsets and offsets. Fetching rows one by one would take longer than the rest."""
+    """Return onsets, offsets and levels in tenths of a decibel.
+
+    Fetching rows one by one would take longer than the rest.
+    """
     columns = connection.execute(
-        "SELECT group_concat(onset), group_concat(length) FROM events "
+        "SELECT group_concat(onset), group_concat(length), "
+        "group_concat(ifnull(CAST(round(10 * level) AS INTEGER), ?4)) FROM events "
         "WHERE sound = ?1 AND onset < ?3 AND onset + length >= ?2",
-        (sound, first, last),
+        (sound, first, last, _NO_LEVEL),
     ).fetchone()
-    onsets, lengths = (np.fromstring(text or "", np.int64, sep=",") for text in columns)
+    onsets, lengths, levels = (np.fromstring(text or "", np.int64, sep=",") for text in columns)
     order = onsets.argsort(kind="stable")
-    return np.stack([onsets[order], (onsets + lengths)[order]])
+    return np.stack([onsets[order], (onsets + lengths)[order], levels[order]])
+
+
+def _loudest(tenths: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return the highest level in each run of events."""
+    highest = np.maximum.reduceat(tenths, sizes.cumsum() - sizes)
+    return np.where(highest == _NO_LEVEL, np.nan, highest / 10)
 
 
 def _worth_showing(

@@ -78,6 +78,7 @@ def _forget(connection: sqlite3.Connection, sources: Iterable[str], since: int, 
             f"DELETE FROM events WHERE {heard}",
             f"DELETE FROM clips WHERE {heard}",
             f"DELETE FROM mistakes WHERE {heard}",
+            f"DELETE FROM recordings WHERE {listened} AND ended <= ?3",
             f"DELETE FROM listening WHERE {listened} AND ended <= ?3",
             f"UPDATE OR REPLACE listening SET began = ?3 WHERE {listened} AND began < ?3",
         ):

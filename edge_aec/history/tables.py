@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_aec.history.clock import DAY, Clock, Times
 from edge_aec.history.report import LabelReport, Report
@@ -26,7 +27,8 @@ def preface(report: Report, zone: str) -> list[str]:
         f"An episode is a run of events with no pause longer than {report.pause:g} s. Lengths are "
         "hours:minutes:seconds, and an event's includes the short pauses within it.",
         "A machine recognised these sounds. It misses some and mistakes others, does not know "
-        "whose they are, and does not measure how loud they were.",
+        "whose they are, and does not measure sound pressure: a level in dBFS compares only with "
+        "others from the same microphone and gain.",
     ]
 
 
@@ -73,6 +75,8 @@ def tables(clock: Clock, section: LabelReport) -> Iterator[ReportTable]:
                 "Events": list(map(str, part.events.tolist())),
                 "Heard for": lengths(part.heard),
             }
+            if not np.isnan(levels := section.levels[:MOST_ROWS]).all():
+                cells["Loudest, dBFS"] = level_texts(levels)
         more = len(whole.start) - len(part.start)
         note = f"This leaves out {more:,} more: choose a shorter period, or CSV." if more else ""
         rows = list(zip(*cells.values(), strict=True))
@@ -90,6 +94,12 @@ def moments(clock: Clock, times: Times) -> list[str]:
 
 def lengths(times: Times) -> list[str]:
     return [f"{x // 3600}:{x // 60 % 60:02}:{x % 60:02}" for x in ((times + 500) // 1000).tolist()]
+
+
+def level_texts(levels: NDArray[np.float64]) -> list[str]:
+    different, places = np.unique(levels, return_inverse=True)
+    words = ["" if np.isnan(level) else f"{level:.1f}" for level in different.tolist()]
+    return np.array(words, object)[places].tolist()
 
 
 def _rows(names: list[str], *columns: Times) -> list[tuple[str, ...]]:

@@ -204,7 +204,7 @@ def _history_sink(
 
     if not all(worker.live for worker in workers):
         raise ConfigError(
-            "a file has no time of day, so it has no history; use `detect --format csv`"
+            "a file is not heard as it happens; use `edge-aec detect FILE --history FILE`"
         )
     config = replace(config, clips=[label.lower() for label in config.clips])
     workers[0].model.tree.mask(config.clips)  # raises for an unknown sound

@@ -51,6 +51,7 @@ class Daemon:
             faults.add(sink.name, sink.backlog_log)
             if isinstance(sink, StdoutSink):  # an alarm that is printed can no longer be lost
                 sink.before_writing = outbox.wait_until_saved
+        outbox.live_sources = {worker.name for worker in workers if worker.live}
         for worker in workers:
             worker.publish = self.publish
             worker.coverage.clock = clock

@@ -45,6 +45,7 @@ class Outbox(Sink):
     ) -> None:
         super().__init__("outbox")
         self._file = path and StateFile(self.name, path, OutboxFile, faults or Faults())
+        self.live_sources: set[str] = set()
         self._recipients = recipients
         self._changed = threading.Condition()
         self._added = 0  # how often alarms were added, and how many of those times are saved
@@ -70,7 +71,7 @@ class Outbox(Sink):
 
     def accept(self, events: list[Event]) -> None:
         """Owe the alarms to every recipient. A file's are not kept: it can be played again."""
-        if not (alarms := [event for event in events if event.is_a(ALARM) and event.time]):
+        if not (alarms := [event for event in events if self._is_kept(event)]):
             return
         with self._changed:
             for event in alarms:
@@ -83,6 +84,10 @@ class Outbox(Sink):
                 del self._owed[next(iter(self._owed))]
             self._added += 1
             self._changed.notify_all()
+
+    def _is_kept(self, event: Event) -> bool:
+        """A live source's alarm is kept even when a burst of audio leaves it without a time."""
+        return event.is_a(ALARM) and (bool(event.time) or event.source in self.live_sources)
 
     def owe(self, recipient: str, event: Event) -> None:
         """Owe an alarm that is still here to one more recipient."""

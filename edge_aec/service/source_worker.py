@@ -25,6 +25,10 @@ from edge_aec.utils.retry import RetryPolicy
 _FIRST_AUDIO_SECONDS = 15
 _REOPEN_SILENT_SECONDS = 300
 _NO_FAULT_YET = (SourceState.STARTING, SourceState.RECEIVING)
+_AHEAD = (
+    "its audio comes faster than real time, so it has no time of day and stays out of any "
+    "history; for a recording, use `edge-aec detect --history`"
+)
 log = logging.getLogger(__name__)
 
 
@@ -57,6 +61,7 @@ class SourceWorker:
         self._session = Session(source, self.applied.model, self.applied.rules, name)
         self._monitor = SignalMonitor()
         self._fault_log = FaultLog()
+        self._is_ahead = False
         self._retry = retry
         self._silence_seconds = silence_seconds
         if self.live and (notice := missing_alarms_notice(self.model, self.applied.labels)):
@@ -130,9 +135,12 @@ class SourceWorker:
         self.lost_seconds += block.dropped / block.rate
         problem = self._check_signal(block)
         self._set_status(SourceStatus(SourceState.RECEIVING, problem))
-        if block.dropped or problem:
+        if block.is_ahead and not self._is_ahead:
+            log.warning("%s: %s", printable(self.name), _AHEAD)
+        self._is_ahead = block.is_ahead
+        if block.dropped or problem or block.is_ahead:
             self.coverage.interrupt()
-        if not problem:
+        if not (problem or block.is_ahead):
             self.coverage.note(len(block.samples) / block.rate, self.applied.audible)
         self._emit(self._session.feed(block))
 

@@ -38,6 +38,7 @@ class Session:
         self._duration: float | None = None
         self._fed_at: float | None = None  # when the last block came, by the monotonic clock
         self._in_gap = False
+        self._is_ahead = False
         self._has_named_playback = False
 
     @property
@@ -75,6 +76,7 @@ class Session:
             missed_seconds = max(0, now - self._fed_at - seconds)
             detector.skip(round(missed_seconds * block.rate), block.rate)
         self._in_gap = False
+        self._is_ahead = block.is_ahead
         self._fed_at = now
         if block.dropped and (self.received_seconds or self._source.live):  # a track can start late
             lost = block.dropped / block.rate
@@ -136,7 +138,7 @@ class Session:
 
         It counts back from now, since a Pi sets its clock after booting and sound cards drift.
         """
-        if not events or not self._source.live or self._fed_at is None:
+        if not events or not self._source.live or self._is_ahead or self._fed_at is None:
             return events
         elapsed = self.detector.seconds + time.monotonic() - self._fed_at
         began = datetime.now(UTC) - timedelta(seconds=elapsed)

@@ -210,7 +210,7 @@ def test_what_was_stored_under_a_cameras_path_carries_over(camera, broker, state
     onset = round(1000 * time.time()) - 60_000
     with closing(database.open_to_write(state / "history.sqlite")) as history, history:
         history.execute("INSERT INTO sounds VALUES (1, ?, 'bark', 'dog', 'Bark')", [old])
-        history.execute("INSERT INTO events VALUES (1, ?, 500, 0.9)", [onset])
+        history.execute("INSERT INTO events VALUES (1, ?, 500, 0.9, NULL, NULL)", [onset])
         history.execute("INSERT INTO listening VALUES (?, ?, ?, 'bark')", [old, onset, onset + 900])
     seen = Subscriber(broker.start())
     url = camera.url("live/s3cret")

@@ -61,6 +61,7 @@ def test_fifty_kills_while_the_broker_comes_and_goes(broker, alarm, tmp_path):
                 for part in np.array_split(audio, 10):
                     daemon.feed(part)
                     time.sleep(0.01)
+                time.sleep(0.4)  # so that it is a burst of live audio, and no recording
 
     def toggle():
         if broker.process.poll() is None:
@@ -91,6 +92,18 @@ def test_fifty_kills_while_the_broker_comes_and_goes(broker, alarm, tmp_path):
         daemon.stop()
     until(lambda: seen.latest["edge-aec/hall/main/sound/alarm"] == "OFF")
     seen.client.disconnect()
+
+
+def test_an_alarm_that_came_too_fast_to_be_dated_outlasts_a_restart(broker, alarm, state):
+    with listening(*STDIN, *hall(broker)) as daemon:
+        daemon.feed(hiss(61))
+        sound(daemon, alarm)
+        daemon.stop()
+    owed = Outbox(state / "hall/outbox.json", ["mqtt"]).restored
+    assert [(x.kind, x.time) for x in owed if x.label == "alarm"] == [
+        ("start", None),
+        ("end", None),
+    ]
 
 
 def test_an_alarm_outlasts_a_restart_and_waits_for_a_subscriber(broker, alarm, state):

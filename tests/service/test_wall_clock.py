@@ -1,34 +1,18 @@
 """A system clock that is wrong, and jumps."""
 
 import json
-import os
-import subprocess
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from edge_aec.service import wall_clock
 from edge_aec.service.wall_clock import WallClock, milliseconds
-from tests.helpers import STDIN, listening, run, until
+from tests.helpers import STDIN, hiss, listening, run, until
 from tests.service.daemons import alarms, ask, rows, serving, sound, start_unseen
 
 DAY = 86_400
 TIMES = "SELECT onset FROM events UNION SELECT onset FROM clips UNION SELECT ended FROM listening"
-
-
-@pytest.fixture
-def clock(tmp_path):
-    source = Path(__file__).with_name("shifted_clock.c")
-    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", tmp_path / "clock.so"], check=True)
-
-    def shift(seconds):
-        (tmp_path / "next").symlink_to(str(round(seconds)))
-        (tmp_path / "next").replace(tmp_path / "shift")
-
-    env = {"LD_PRELOAD": f"{tmp_path}/clock.so", "CLOCK_SHIFT": f"{tmp_path}/shift"}
-    return SimpleNamespace(shift=shift, env=os.environ | env)
 
 
 def is_now(time_ms):
@@ -63,7 +47,8 @@ def test_a_clock_two_years_ahead_loses_nothing(clock, state, alarm):
     with listening(*STDIN, "--history", "--clips", "alarm", env=clock.env) as daemon:
         for count, shift in enumerate([0, 730 * DAY, 0, 730 * DAY], 1):
             clock.shift(shift)
-            sound(daemon, alarm)
+            daemon.feed(alarm)
+            daemon.feed(hiss(9))  # with more, the last would come too far ahead to be dated
             until(lambda n=count: alarms(path) == n)
         daemon.stop()
     assert all(is_now(x) for (x,) in rows(path, TIMES))

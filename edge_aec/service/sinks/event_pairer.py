@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from edge_aec.events import Event
-from edge_aec.history.records import Entry, Key
+from edge_aec.history.clock import to_milliseconds
+from edge_aec.history.records import Entry, Key, entry_of
 from edge_aec.service.source_status import SourceView
 
 
@@ -27,9 +28,8 @@ class EventPairer:
                 found.append(self._start(event))
                 self._open[event.source, event.id] = found[-1]
             elif start := self._open.pop((event.source, event.id), None):
-                entry = start.entry._replace(
-                    length=_ms(event.offset - event.onset), score=event.score
-                )
+                tree = self.sources[event.source].model.tree
+                entry = entry_of(event, start.entry.key, tree)._replace(name=start.entry.name)
                 found.append(PairedEvent(entry, event.onset, True))
         return found
 
@@ -37,18 +37,12 @@ class EventPairer:
         """Return the events that have not ended, with their lengths so far."""
         found = []
         for (name, _), paired in self._open.items():
-            length = _ms(max(0, self.sources[name].seconds - paired.onset))
+            length = to_milliseconds(max(0, self.sources[name].seconds - paired.onset))
             found.append(paired._replace(entry=paired.entry._replace(length=length)))
         return found
 
     def _start(self, event: Event) -> PairedEvent:
         began = datetime.fromisoformat(event.time) if event.time else datetime.now()
-        key = Key(event.source, event.label, _ms(began.timestamp()))
-        name = self.sources[event.source].model.tree.describe(event.path)
-        parent = event.path[-2] if len(event.path) > 1 else None
-        entry = Entry(key, parent, name, _ms(event.emitted_at - event.onset), event.score)
+        key = Key(event.source, event.label, to_milliseconds(began.timestamp()))
+        entry = entry_of(event, key, self.sources[event.source].model.tree)
         return PairedEvent(entry, event.onset, False)
-
-
-def _ms(seconds: float) -> int:
-    return round(1000 * seconds)

@@ -13,6 +13,7 @@ from typing import Self
 from edge_aec.audio import wav
 from edge_aec.config import HistoryConfig
 from edge_aec.errors import ConfigError
+from edge_aec.events import Event
 from edge_aec.history import database, mistakes, records, retention, sharing
 from edge_aec.history.redating import RunWriter
 from edge_aec.history.renaming import rename_source
@@ -59,6 +60,7 @@ class HistorySink(Sink):
         self._writer = RunWriter(self.names)
         self._pairer = EventPairer(sources)
         self._coverage = coverage
+        self._undated = 0
         self._lost_since: int | None = None
         self._waiting: dict[records.Key, records.Entry] = {}
         self._clips: dict[records.Key, bytes] = {}
@@ -67,6 +69,16 @@ class HistorySink(Sink):
         self._marks_changed = threading.Condition()
         self._committed = -math.inf
         self._pruned = -math.inf
+
+    @property
+    def undelivered(self) -> int:
+        return super().undelivered + self._undated
+
+    def accept(self, events: list[Event]) -> None:
+        """Take events, other than those that start without a time of day."""
+        dated = [event for event in events if event.time or event.kind == "end"]
+        self._undated += 2 * (len(events) - len(dated))  # a start and its end
+        super().accept(dated)
 
     @contextmanager
     def claim_sources(self) -> Iterator[Self]:

@@ -87,7 +87,7 @@ def test_a_full_disk_does_not_stop_detection(state, alarm):
     [
         (None, "not an edge-aec history"),
         ("CREATE TABLE states (x)", "not an edge-aec history"),
-        ("PRAGMA user_version = 2", "upgrade"),
+        ("PRAGMA user_version = 3", "upgrade"),
     ],
 )
 def test_someone_elses_file_is_left_alone(tmp_path, alarm, script, words):
@@ -170,5 +170,8 @@ def test_a_history_of_0_3_0_is_written_on_and_keeps_every_row(tmp_path, alarm):
         sound(daemon, alarm)
         daemon.stop()
     for table, old in before.items():
-        assert set(old) < set(rows(path, f"SELECT * FROM {table}"))
-    assert rows(path, "PRAGMA user_version") == [(1,)]
+        assert set(old) < {row[: len(old[0])] for row in rows(path, f"SELECT * FROM {table}")}
+    assert rows(path, "PRAGMA user_version") == [(2,)]
+    ends = [x for x in daemon.out.json() if x["kind"] == "end"]
+    stored = rows(path, "SELECT level, pattern FROM events WHERE level IS NOT NULL")
+    assert stored == [(x["level"], "t3") for x in ends]
