@@ -71,6 +71,8 @@ def run(
     files, refusals = date_files(paths, dating)
     for refusal in refusals:
         log.error("%s", refusal)
+    if stop.is_set():
+        raise KeyboardInterrupt
     if not files:
         return 1
     plan = diary.prepare(files)

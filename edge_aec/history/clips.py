@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from pathlib import Path
 
+from edge_aec.errors import ConfigError
 from edge_aec.history import mistakes
 from edge_aec.history.clock import local_time
 from edge_aec.history.records import Key
@@ -49,9 +50,18 @@ def save_clips(
             moment = local_time(key.onset, zone)
             when = f"{moment:%Y-%m-%d_%H-%M-%S}.{key.onset % 1000:03}{moment:%z}"
             place = slug(key.source) + (f"_{digest(key.source)}" if has_namesakes else "")
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            path = folder / f"{when}_{slug(key.label)}_{place}.wav"
-            path.touch(0o600)  # as private as the history
-            path.write_bytes(wav)
+            _write(folder / f"{when}_{slug(key.label)}_{place}.wav", wav)
             count += 1
     return count
+
+
+def _write(path: Path, wav: bytes) -> None:
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.touch(0o600)  # as private as the history
+        path.write_bytes(wav)
+    except OSError as error:
+        fix = "give a folder that can be written, and check the disk"
+        raise ConfigError(
+            f"{path.parent}: no clip can be saved ({error.strerror}); {fix}"
+        ) from error

@@ -11,7 +11,7 @@ from edge_aec.errors import ConfigError, suggest
 Times = NDArray[np.int64]  # milliseconds since 1970
 HOUR = 3_600_000
 DAY = 86_400_000
-YEARS = range(2000, 2200)  # an earlier date comes from a clock that was never set
+YEARS = range(2000, 2200)  # that a user may give
 _OFFSET = re.compile(r"(?:UTC|GMT)?(?:([+-])(1[0-4]|0?\d)(?::?([03]0|[14]5))?)?", re.IGNORECASE)
 _QUARTER = HOUR // 4  # every zone's offsets, and their changes, fall on these
 

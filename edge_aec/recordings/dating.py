@@ -13,8 +13,8 @@ from datetime import UTC, datetime, tzinfo
 from typing import Literal, NamedTuple
 
 from edge_aec.errors import ConfigError, printable
-from edge_aec.history.clock import YEARS, instants, local_time
-from edge_aec.recordings.metadata import Metadata, read_metadata
+from edge_aec.history.clock import instants, local_time
+from edge_aec.recordings.metadata import RECORDING_YEARS, Metadata, read_metadata
 from edge_aec.recordings.names import Reading, read_names, read_with_format
 
 SLACK = 2000  # by which a recorder's files can miss each other, though no audio is missing
@@ -131,7 +131,7 @@ def _weigh_evidence(file: _UndatedFile, readings: list[Reading], options: Dating
     """Find the starts that a file's name, its metadata and its last change allow."""
     zone = options.zone
     made = None if options.only == "name" else file.metadata.made
-    readings = [reading for reading in readings if reading.moment.year in YEARS]
+    readings = [reading for reading in readings if reading.moment.year in RECORDING_YEARS]
     named = sorted({x for reading in readings for x in instants(reading.moment, zone)})
     tagged = instants(made, zone) if made else []
     if not (named or tagged):
@@ -201,6 +201,8 @@ def _no_time(skipped: datetime | None, options: DatingOptions) -> str:
             f"{skipped} is skipped when the clocks change; if the recorder's did not, "
             "give its offset for all its files, as in --timezone UTC+1"
         )
+    if options.name_format and options.only != "metadata":
+        return f"its name has no time of the form {options.name_format}; check --name-format"
     where = f"its {options.only} holds no" if options.only else "neither name nor metadata holds a"
     return f"{where} date and time that is sure; give --start, or --name-format"
 
@@ -210,7 +212,7 @@ def _ambiguity(file: _UndatedFile, zone: tzinfo | None) -> str | None:
         return None
     fix = "give --start"
     if file.starts[-1] - file.starts[0] >= 86_400_000:
-        fix = "say how to read it, as in --name-format %d-%m-%Y_%H-%M-%S, or give --start"
+        fix = "give its spelling, such as --name-format %d-%m-%Y_%H.%M, or --start"
     elif not file.metadata.may_be_end:
         fix = "give the recorder's offset, as in --timezone UTC+1, or --start"
     return f"by {file.evidence} it may begin at {_either(file.starts, zone)}; {fix}"

@@ -13,7 +13,8 @@ from edge_aec.history.clock import fixed_offset
 
 _AUDIOMOTH = re.compile(r"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{4}) \((UTC[-+:\d]*)\)")
 _DATE_AND_TIME = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)[T ](\d\d)\D(\d\d)(?:\D(\d\d))?(.*)")
-_UNSET_BEFORE = 2001  # a clock that was never set starts in 1904, 1970, 1980 or 2000
+# A recorder's clock that was never set starts in 1904, 1970, 1980 or 2000.
+RECORDING_YEARS = range(2001, 2200)
 
 
 class Metadata(NamedTuple):
@@ -49,7 +50,7 @@ def _dated(tags: Mapping[str, str], seconds: float | None) -> Metadata:
     if found := _AUDIOMOTH.search(tags.get("comment", "")):
         with suppress(ValueError):
             made = datetime.strptime(found[1], "%H:%M:%S %d/%m/%Y")
-            if made.year >= _UNSET_BEFORE:
+            if made.year in RECORDING_YEARS:
                 return Metadata(seconds, made.replace(tzinfo=fixed_offset(found[2])))
     date = tags.get("date", "")
     created = tags.get("creation_time", "")
@@ -67,5 +68,5 @@ def _moment(text: str) -> datetime | None:
     if found := _DATE_AND_TIME.fullmatch(text.strip()):
         with suppress(ValueError):
             moment = datetime.fromisoformat("{}-{}-{}T{}:{}:{}{}".format(*found.groups("00")))
-            return moment if _UNSET_BEFORE <= moment.year < 2200 else None
+            return moment if moment.year in RECORDING_YEARS else None
     return None

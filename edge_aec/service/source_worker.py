@@ -137,6 +137,8 @@ class SourceWorker:
         self._set_status(SourceStatus(SourceState.RECEIVING, problem))
         if block.is_ahead and not self._is_ahead:
             log.warning("%s: %s", printable(self.name), _AHEAD)
+        elif self._is_ahead and not block.is_ahead:
+            log.info("%s: its audio comes in real time again", printable(self.name))
         self._is_ahead = block.is_ahead
         if block.dropped or problem or block.is_ahead:
             self.coverage.interrupt()

@@ -126,6 +126,7 @@ def test_metadata(tmp_path):
     )
     assert found == ["01-13 22:30+0100 its metadata"] * 4
     assert "neither name nor metadata" in dated(tmp_path / "plain.wav")[0]
+    assert "neither name nor metadata" in dated(wav(tmp_path / "20000101_000010.wav"))[0]
 
 
 def test_a_name_and_metadata_together(tmp_path):

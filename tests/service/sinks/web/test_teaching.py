@@ -49,6 +49,33 @@ def teach_quickly(home, name, sound):
         home.post("teach", name=name, until=home.view()["seconds"])
 
 
+def test_a_mark_says_what_was_checked_leaves_the_diary_and_is_undone(page, home, knock):
+    """It comes first: later, the rooms are fed too far ahead of real time for the history."""
+
+    def report(*flags):
+        return run("report", "--config", home.config, "--source", "Hall", *flags).stdout
+
+    def knocks():
+        rows = list(csv.DictReader(io.StringIO(report("--labels", "knock", "--format", "csv"))))
+        days = sum(int(x["events"]) for x in rows if x["record"] == "day")
+        return days, sum(x["record"] == "wrong" for x in rows)
+
+    assert home.hears(knock).count("knock") == 1
+    page.click('[aria-label^="Wrong: Door > Knock"]')
+    assert "at every source" in page.switch_to.alert.text
+    page.switch_to.alert.accept()
+    page.shows("#toast", "Reports leave it out", "at every source", "like it may still be")
+    assert "Tried again, that recording is not reported" in page.text("#toast")
+    assert "knock" not in home.hears(knock, "Garden")
+    assert knocks() == (0, 1)
+    page.shows("#taught", "Knock 1 marked as wrong")
+
+    page.does('[aria-label^="Undo: Door > Knock"]', "undone", "count it again")
+    assert "knock" not in stored(home)
+    assert "knock" in home.hears(knock, "Garden")
+    assert "1 event in 1 episode," in report("--labels", "knock")
+
+
 def test_a_bad_take_is_played_and_removed_and_the_good_ones_stay(page, home):
     lesson = '#taught [data-key="script"]'
     add_take(page, home, warble(), 0, "has 1 of the 3", name="<script>", parent="appliance")
@@ -97,31 +124,6 @@ def test_a_sound_that_was_muted_and_forgotten_fires_when_taught_again(page, home
     teach_quickly(home, "Buzzer", warble())
     assert "buzzer" in home.hears(recording(warble(), 30))
     home.post("forget", label="buzzer")
-
-
-def test_a_mark_says_what_was_checked_leaves_the_diary_and_is_undone(page, home, knock):
-    def report(*flags):
-        return run("report", "--config", home.config, "--source", "Hall", *flags).stdout
-
-    def knocks():
-        rows = list(csv.DictReader(io.StringIO(report("--labels", "knock", "--format", "csv"))))
-        days = sum(int(x["events"]) for x in rows if x["record"] == "day")
-        return days, sum(x["record"] == "wrong" for x in rows)
-
-    assert home.hears(knock).count("knock") == 1
-    page.click('[aria-label^="Wrong: Door > Knock"]')
-    assert "at every source" in page.switch_to.alert.text
-    page.switch_to.alert.accept()
-    page.shows("#toast", "Reports leave it out", "at every source", "like it may still be")
-    assert "Tried again, that recording is not reported" in page.text("#toast")
-    assert "knock" not in home.hears(knock, "Garden")
-    assert knocks() == (0, 1)
-    page.shows("#taught", "Knock 1 marked as wrong")
-
-    page.does('[aria-label^="Undo: Door > Knock"]', "undone", "count it again")
-    assert "knock" not in stored(home)
-    assert "knock" in home.hears(knock, "Garden")
-    assert "1 event in 1 episode," in report("--labels", "knock")
 
 
 def test_a_mark_that_does_not_help_says_so_and_undo_leaves_the_takes(page, home, knock):
