@@ -17,7 +17,7 @@ import soundfile
 import edge_aec
 from bench.inputs import with_taught_sounds
 from bench.processes import loads, mib
-from bench.test_speed import push_all
+from bench.test_speed import cpu_seconds, push_all
 from edge_aec.benchmark.process import cli_script, run_python
 from edge_aec.benchmark.timing import hops
 from edge_aec.history import database, records
@@ -106,6 +106,7 @@ def test_teaching(tmp_path, note):
     )
 
 
+@pytest.mark.benchmark(timer=cpu_seconds)
 @pytest.mark.parametrize("count", [1, 10])
 def test_push_with_taught_sounds(measure, audio, count):
     detector = edge_aec.Detector(with_taught_sounds(edge_aec.Model.load(), count))
