@@ -17,6 +17,7 @@ from edge_aec.utils.toml import Settings, convert, load_toml, merge_tables
 MAX_SOURCES = 256
 MAX_RULES = 256
 RESTREAM_PORT = 8554  # Frigate's
+NO_CREDENTIAL = "no-such-file"  # what systemd passes in place of a secret whose file is gone
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 Topic = Annotated[str, Meta(pattern=r"^[\w-]+(/[\w-]+)*\Z", max_length=200)]
@@ -229,18 +230,21 @@ def credential_name(path: str) -> str:
     return os.path.abspath(path).strip("/").replace("/", "_")
 
 
-def read_secret(path: str | None, variable: str = "") -> str | None:
-    """Read a secret from a file or, without one, from the environment.
+def readable_path(path: str) -> str:
+    """Return the path, or for a file closed to the service, the copy that `LoadCredential` made."""
+    if (copies := os.environ.get("CREDENTIALS_DIRECTORY")) and not os.access(path, os.R_OK):
+        copy = Path(copies, credential_name(path))
+        if os.access(copy, os.R_OK) and copy.read_bytes() != NO_CREDENTIAL.encode():
+            return str(copy)
+    return path
 
-    A file that only root may read comes from the copy that systemd's `LoadCredential` made.
-    """
+
+def read_secret(path: str | None, variable: str = "") -> str | None:
+    """Read a secret from a file or, without one, from the environment."""
     if path is None:
         return os.environ.get(variable) or None
-    if (copies := os.environ.get("CREDENTIALS_DIRECTORY")) and not os.access(path, os.R_OK):
-        copy = os.path.join(copies, credential_name(path))
-        path = copy if os.path.exists(copy) else path
     try:
-        return Path(path).read_text("utf-8-sig").strip("\r\n")
+        return Path(readable_path(path)).read_text("utf-8-sig").strip("\r\n")
     except OSError as error:
         raise SecretError(f"{path}: {error.strerror}; check the secret's path") from error
     except UnicodeError:

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from edge_aec.config import read_config
+from edge_aec.service.install import dsnoop
 from tests.helpers import ROOT, run
 
 CONFIGS = ROOT / "firmware_configs"
@@ -29,9 +30,10 @@ def test_alsa_set_ups_over_a_virtual_card(usb, scene, name):
 
 
 def test_alsa_reads_the_shared_set_up(usb, alarm):
-    """dsnoop takes only real hardware, but a syntax error would hide every device."""
+    """A syntax error would hide every device. dsnoop needs a real card, as in scripts/vm."""
     usb.plug_in("USB Mic", 1, alarm)
-    usb.configure((CONFIGS / "alsa/shared.conf").read_text())
+    usb.configure(shipped := (CONFIGS / "alsa/shared.conf").read_text())
+    assert shipped.partition("\n")[2] == dsnoop.alsa_text("hw:CARD=Device").partition("\n")[2]
     assert "USB Mic" in run("devices", env=usb.env).stdout
 
 
@@ -43,4 +45,4 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
     for check in ("verify --recursive-errors=no", "security --offline=true --threshold=25"):
         result = subprocess.run(["systemd-analyze", *check.split(), unit], capture_output=True)
         assert (result.returncode, result.stderr) == (0, b"")
-    assert read_config([CONFIGS / "systemd/config.toml"]).sources["Hall"].device == "hw:1"
+    assert read_config([CONFIGS / "systemd/config.toml"]).sources["Hall"].device == "hw:CARD=Device"

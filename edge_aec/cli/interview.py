@@ -1,23 +1,18 @@
-"""The questions of `setup`. Each answer is tried before it goes into the draft."""
+"""The questions of `setup` about alerts. Each answer is tried before it goes into the draft."""
 
 import argparse
-import math
 import os
 import secrets
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from edge_aec.audio import devices
-from edge_aec.audio.isolated import IsolatedMicrophone
-from edge_aec.audio.microphone import Microphone
 from edge_aec.cli.dialogue import Dialogue
 from edge_aec.config import read_secret
-from edge_aec.errors import AudioError, ConfigError, DeviceError, EdgeAecError, printable
+from edge_aec.errors import AudioError, ConfigError, EdgeAecError, printable
 from edge_aec.ontology import slug
 from edge_aec.service import state
 from edge_aec.service.doctor_outputs import probe_broker
@@ -29,36 +24,12 @@ from edge_aec.service.sinks.delivery import TIMEOUT, UnreachableError
 from edge_aec.service.sinks.endpoint import Endpoint
 from edge_aec.utils import urls
 
-_LEVEL_SECONDS = 4
-_QUIET_DB = -80
-_LONGEST_ROOM = 64
-
 
 class Interview:
     def __init__(self, draft: ConfigDraft, dialogue: Dialogue, options: argparse.Namespace) -> None:
         self._draft = draft
         self._dialogue = dialogue
         self._options = options
-
-    def microphone(self) -> None:
-        options = self._options
-        sources = self._draft.config.sources
-        if sources and options.device is None and options.room in (None, *sources):
-            self._dialogue.say(f"It keeps listening in {printable(', '.join(sources))}.")
-            return
-        held = {str(own.device): room for room, own in sources.items() if own.input is None}
-        device = options.device
-        if device not in held:
-            device = self._choose_device()
-        microphones = [*held.values()]
-        usual = held.get(str(device)) or (microphones[0] if len(microphones) == 1 else "Home")
-        room = options.room or self._dialogue.ask("Which room is it in?", usual)
-        if not (len(room) <= _LONGEST_ROOM and room.isprintable()):
-            raise ConfigError(f"a room's name needs 1 to {_LONGEST_ROOM} printable characters")
-        room = next((known for known in sources if slug(known) == slug(room)), room)
-        if (other := held.get(str(device), room)) != room:
-            raise ConfigError(f"that microphone is {other}'s; rename it in the configuration")
-        self._draft.set_microphone(room, device)
 
     def outputs(self) -> None:
         options = self._options
@@ -133,42 +104,3 @@ class Interview:
             trial = replace(config.mqtt, url=plain, password_file=file.name if password else None)
             self._dialogue.say(f"{probe_broker(trial, slug(state.daemon_name(config, '')))}.")
         self._draft.set_broker(plain, password)
-
-    def _choose_device(self) -> str | int:
-        dialogue = self._dialogue
-        if not (inputs := devices.list_inputs()):
-            raise DeviceError("no free input found; plug in a microphone, and run this again")
-        usual = next((x for x in inputs if x.address), None) or devices.resolve(None, inputs)
-        may_ask = dialogue.is_interactive and self._options.device is None
-        if may_ask:
-            dialogue.say("\n".join(f"{x.index:3}  {printable(x.name)}" for x in inputs))
-        while True:
-            answer = self._options.device or dialogue.ask("Which microphone?", str(usual.index))
-            try:
-                chosen = devices.resolve(answer, inputs)
-                name = devices.lasting_name(
-                    answer if answer[:4] == "usb-" else chosen.index, inputs
-                )
-                device = chosen.index if name is None else name
-                self._show_level(device)
-                return device
-            except EdgeAecError as error:
-                if not may_ask:
-                    raise
-                dialogue.say(str(error))
-
-    def _show_level(self, device: str | int) -> None:
-        self._dialogue.say("Talk or clap, and the level should move.")
-        left = float(_LEVEL_SECONDS)
-        loudest = -math.inf
-        with closing(IsolatedMicrophone(Microphone(device)).blocks(0.16)) as blocks:
-            for block in filter(lambda x: len(x.samples), blocks):
-                level = 20 * math.log10(max(float(block.samples.std(axis=0).max()), 1e-6))
-                loudest = max(loudest, level)
-                left -= len(block.samples) / block.rate
-                self._dialogue.meter(level, max(0, left))
-                if left <= 0:
-                    break
-        if loudest < _QUIET_DB:
-            raise DeviceError(f"{device} gives almost no sound; unmute it in `alsamixer` (F4)")
-        self._dialogue.say(f"{device} works; its loudest level was {loudest:.0f} dBFS.")

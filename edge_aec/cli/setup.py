@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from edge_aec.service.install.layout import InstallLayout
 
 _DOORBELL = "My doorbell"
+_SHARING = ["pipewire", "pulseaudio", "dsnoop"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--device", metavar="NAME", help="the microphone, as `devices` shows it")
     add("--room", metavar="NAME", help="where it is, as alerts will say")
+    add("--share", choices=_SHARING, help="let a voice assistant use the microphone too")
     add("--notify", action="append", metavar="URL", help="an Apprise address; may be repeated")
     add("--notify-file", metavar="FILE", help="a file of such addresses, which are copied")
     add("--mqtt", metavar="URL", help="a broker, as mqtt://user@host")
@@ -36,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from edge_aec.cli.dialogue import Dialogue
     from edge_aec.cli.interview import Interview
+    from edge_aec.cli.microphone_choice import MicrophoneChoice
     from edge_aec.cli.proving import check_name
     from edge_aec.service.install.draft import ConfigDraft
     from edge_aec.service.install.manager import choose_layout
@@ -47,12 +50,11 @@ def run(options: argparse.Namespace) -> int:
         check_name(name)
     layout = choose_layout(options.service)
     draft = ConfigDraft(layout)
-    interview = Interview(draft, dialogue, options)
     dialogue.say("Nothing is changed until you agree, and Ctrl-C stops at any time.")
     dialogue.say("\n1. The microphone")
-    interview.microphone()
+    MicrophoneChoice(draft, dialogue, options).ask()
     dialogue.say("\n2. Alerts")
-    interview.outputs()
+    Interview(draft, dialogue, options).outputs()
     dialogue.say("\n3. The service")
     if draft.changed_paths:
         dialogue.say("\n".join(f"  {path}" for path in draft.changed_paths))
@@ -61,7 +63,9 @@ def run(options: argparse.Namespace) -> int:
             return 1
     is_running, problem = _install(layout, draft, dialogue, options.service)
     passed = _prove(layout, is_running, dialogue, options)
-    if is_running:
+    if is_running and not passed:
+        dialogue.say("\nThe service runs, but a test failed. Mend that, and run `edge-aec test`.")
+    elif is_running:
         dialogue.say("\nedge-aec is listening. Run `edge-aec test` each month, and after a move.")
     else:
         command = shlex.join(["edge-aec", "listen", "--config", str(layout.config)])

@@ -104,6 +104,7 @@ def _record(options: argparse.Namespace) -> list["Example"]:
     from contextlib import closing
 
     from edge_aec.audio.microphone import Microphone
+    from edge_aec.audio.sound_server import source_for
     from edge_aec.audio.source import read_parts
     from edge_aec.features import SAMPLE_RATE
     from edge_aec.fewshot.enrolment import MOST_EXAMPLES
@@ -122,7 +123,7 @@ def _record(options: argparse.Namespace) -> list["Example"]:
         except EOFError:
             raise ConfigError("--record waits for Enter; run it in a terminal") from None
         with closing(
-            read_parts(Microphone(options.device), round(options.seconds * SAMPLE_RATE))
+            read_parts(source_for(Microphone(options.device)), round(options.seconds * SAMPLE_RATE))
         ) as parts:
             samples = next(parts)
         try:

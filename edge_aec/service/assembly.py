@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from edge_aec.audio.isolated import IsolatedMicrophone
 from edge_aec.audio.microphone import Microphone
 from edge_aec.audio.network import NetworkStream
+from edge_aec.audio.sound_server import ServerMicrophone
 from edge_aec.audio.source import Source
 from edge_aec.config import Config, HistoryConfig, SourceConfig
 from edge_aec.errors import ConfigError, printable
@@ -72,7 +73,9 @@ def build_daemon(
         current = settings.current()
         if muted := [label for label in current.labels if label not in current.audible]:
             log.warning("%s: still muted from before: %s", printable(name), ", ".join(muted))
-        retry = REOPEN if isinstance(source, Microphone | NetworkStream) else None
+        retry = (
+            REOPEN if isinstance(source, Microphone | ServerMicrophone | NetworkStream) else None
+        )
         if isinstance(source, Microphone):
             source = IsolatedMicrophone(source)
         if own.refuse_monitor:

@@ -19,13 +19,15 @@ def make_source(source: SourceConfig, board: BoardConfig, live: bool = True) -> 
         raise ConfigError("a URL is no device; give it as the input")
     if source.input is None:
         from edge_aec.audio.microphone import Microphone
+        from edge_aec.audio.sound_server import source_for
 
-        return Microphone(
+        microphone = Microphone(
             source.device,
             channel=source.channel,
             buffer_seconds=board.buffer_seconds,
             wake_seconds=board.wake_seconds,
         )
+        return source_for(microphone)
     if is_url(source.input):
         from edge_aec.audio.network import NetworkStream
 

@@ -9,13 +9,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edge_aec.config import read_config
+from edge_aec.config import NO_CREDENTIAL, credential_name, read_config, read_secret
 from edge_aec.errors import ConfigError
 from edge_aec.service.install import layout, unit
-from edge_aec.service.install.manager import choose_layout
+from edge_aec.service.install.draft import ConfigDraft
+from edge_aec.service.install.manager import ServiceManager, choose_layout
 from tests.helpers import ROOT, assert_one_line, hiss, run, until
 from tests.homes import TUNE, chime, recording, smoke_alarm
 from tests.rig import systemctl
+from tests.rig.microphones import plug_into_server, pulse_server
 from tests.rig.terminal import terminal
 
 # The command, with the system's folders inside the rig.
@@ -39,7 +41,7 @@ def pi(usb, ntfy, tmp_path):
     for name in "systemctl", "loginctl":
         (rig / name).write_text(f'#!/bin/sh\nexec {sys.executable} {systemctl.__file__} "$@"\n')
         (rig / name).chmod(0o700)
-    dropped = "XDG_", "SUDO_"
+    dropped = "XDG_", "SUDO_", "PULSE_"
     env = {key: value for key, value in usb.env.items() if not key.startswith(dropped)}
     env |= {"HOME": str(home), "RIG": str(rig), "RIG_USER": "1000", "PATH": f"{rig}:{env['PATH']}"}
 
@@ -224,6 +226,63 @@ def test_what_fails_is_named_and_what_was_not_proved_is_not_written(pi, usb, ntf
     result = pi.run(*flags, ntfy.url)
     assert (result.returncode, "sudo loginctl enable-linger" in result.stdout) == (1, True)
     assert list(read_config([pi.folder / "config.toml"]).sources) == ["Home"]
+
+
+def test_a_running_sound_server_is_offered(pi, ntfy, tmp_path):
+    with pulse_server(tmp_path) as (_, env):
+        pi.env["PULSE_SERVER"] = env["PULSE_SERVER"]
+        flags = "setup", "--yes", "--share", "pulseaudio", "--notify", ntfy.url
+        assert_one_line(pi.run(*flags), 1, "has no microphone")
+        plug_into_server("usb.mic", env)
+        noise = ["pacat", "--device", "room", "--volume", "16000", "/dev/urandom"]
+        with subprocess.Popen(noise, env=env) as player:
+            try:
+                with pi.terminal("setup", "--notify", ntfy.url) as setup:
+                    setup.answer("Listen through PipeWire or PulseAudio")
+                    for question in "Which microphone? [0]", "Which room", "Did it arrive":
+                        setup.answer(question)
+                    setup.answer("Write these files?")
+                    setup.answer("Install and start")
+                    setup.answer("Test an alarm now?", "no")
+                    setup.answer("Teach it your doorbell?", "no")
+                    assert setup.exit_code() == 0
+            finally:
+                player.kill()
+        assert read_config([pi.folder / "config.toml"]).sources["Home"].device == "pulse:usb.mic"
+        assert_one_line(pi.run(*flags, "--service", "system"), 2, "sudo")
+        assert_one_line(pi.run("setup", "--yes", "--share", "dsnoop"), 2, "root")
+        pi.env["RIG_USER"] = "0"
+        assert_one_line(pi.run(*flags, "--service", "system"), 2, "cannot reach your PipeWire")
+
+
+def test_dsnoop_takes_over_the_configured_card(pi, ntfy):
+    (config := pi.rig / "etc/edge-aec/config.toml").parent.mkdir(parents=True)
+    text = f'notify = "{ntfy.url}"\nstate_folder = "state"\n'
+    text += '[sources.Hall]\ndevice = "hw:CARD=Mic,DEV=1"\n'
+    config.write_text(text)
+    pi.env["RIG_USER"] = "0"
+    for _ in range(2):
+        assert pi.run("setup", "--yes", "--share", "dsnoop", "--service", "none").returncode == 0
+        assert 'card "Mic"; device 1' in (pi.rig / "etc/alsa/conf.d/60-edge-aec.conf").read_text()
+        assert config.read_text() == text.replace("hw:CARD=Mic,DEV=1", "shared_mic")
+
+
+def test_a_system_service_is_not_given_a_model_in_a_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "ETC", tmp_path)
+    system = layout.system_layout()
+    system.folder.mkdir()
+    system.config.write_text('model = "/home/pi/mine.tflite"')
+    with pytest.raises(ConfigError, match="copy it to /opt"):
+        ServiceManager(system).changes(ConfigDraft(system))
+
+
+def test_the_stand_in_for_a_missing_secret_is_not_taken_for_it(tmp_path, monkeypatch):
+    path = str(tmp_path / "password")
+    assert f"SetCredential={credential_name(path)}:{NO_CREDENTIAL}" in unit.credentials_text([path])
+    (tmp_path / credential_name(path)).write_text(NO_CREDENTIAL)
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+    with pytest.raises(ConfigError, match="No such file"):
+        read_secret(path)
 
 
 def test_sudo_with_a_program_in_a_home_folder_is_refused(tmp_path, monkeypatch):

@@ -77,3 +77,9 @@ def pulse_server(folder):
             yield server, env
         finally:
             server.kill()
+
+
+def plug_into_server(name, env):
+    """Give the server a microphone that hears its sink, and return the module to unload."""
+    arguments = "module-remap-source", "master=room.monitor", f"source_name={name}"
+    return subprocess.check_output(["pactl", "load-module", *arguments], env=env, text=True).strip()

@@ -8,7 +8,8 @@ from typing import Any
 import tomlkit
 
 from edge_aec.config import Config, parse_config, read_config, read_secret
-from edge_aec.service.install.layout import SYSTEM_STATE, InstallLayout
+from edge_aec.service.install.layout import SYSTEM_STATE, InstallLayout, shared_card_file
+from edge_aec.service.install.unit import is_ours_to_change
 from edge_aec.service.sinks.alerts.routes import addresses_in
 from edge_aec.utils.files import write_whole
 
@@ -20,6 +21,8 @@ class ConfigDraft:
 
     def __init__(self, layout: InstallLayout) -> None:
         self._layout = layout
+        self.is_system = layout.is_system
+        self._alsa: dict[Path, str] = {}
         self._secrets: dict[Path, str] = {}
         self._old = ""
         if os.path.exists(layout.config):
@@ -36,13 +39,9 @@ class ConfigDraft:
         return parse_config(self._document.unwrap(), self._layout.config)
 
     @property
-    def secret_paths(self) -> list[Path]:
-        return [*self._secrets]
-
-    @property
     def changed_paths(self) -> list[Path]:
         is_changed = tomlkit.dumps(self._document) != self._old
-        return [*self._secrets, *([self._layout.config] if is_changed else [])]
+        return [*self._secrets, *self._alsa, *([self._layout.config] if is_changed else [])]
 
     def addresses(self) -> list[str]:
         config = self.config
@@ -55,6 +54,10 @@ class ConfigDraft:
             sources[room]["device"] = device
         else:
             sources[room] = {"device": device}
+
+    def set_shared_card(self, text: str) -> None:
+        if is_ours_to_change(shared_card_file(), text):
+            self._alsa[shared_card_file()] = text
 
     def add_address(self, address: str) -> None:
         if address not in self.addresses():
@@ -84,6 +87,8 @@ class ConfigDraft:
             layout.folder.chmod(0o755 if layout.is_system else 0o700)
         for path, text in self._secrets.items():
             write_with_mode(path, f"{text}\n", 0o600)
+        for path, text in self._alsa.items():
+            write_with_mode(path, text, 0o644)
         if layout.config in self.changed_paths:
             mode = 0o644 if layout.is_system else 0o600
             mode = stat.S_IMODE(layout.config.stat().st_mode) if self._old else mode

@@ -31,6 +31,10 @@ def system_layout() -> InstallLayout:
     return InstallLayout(True, ETC / "edge-aec", ETC / "systemd/system" / UNIT)
 
 
+def shared_card_file() -> Path:
+    return ETC / "alsa/conf.d/60-edge-aec.conf"
+
+
 def user_layout() -> InstallLayout:
     base = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
     return InstallLayout(False, base / "edge-aec", base / "systemd/user" / UNIT)
@@ -44,4 +48,8 @@ def installed() -> InstallLayout | None:
 def is_in_a_home() -> bool:
     """Tell whether this program lies where a system service could not read it."""
     parts = sys.executable, os.path.realpath(sys.executable), edge_aec.__file__
-    return any(Path(part).is_relative_to(home) for part in parts for home in HOMES)
+    return any(map(is_hidden, parts))
+
+
+def is_hidden(path: str) -> bool:
+    return any(Path(path).is_relative_to(home) for home in HOMES)

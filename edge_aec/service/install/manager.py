@@ -5,11 +5,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+from edge_aec.audio import sound_server
+from edge_aec.config import Config
 from edge_aec.errors import AudioError, ConfigError
 from edge_aec.service.install import layout as layouts
 from edge_aec.service.install.draft import ConfigDraft, write_with_mode
 from edge_aec.service.install.layout import UNIT, InstallLayout
-from edge_aec.service.install.unit import HEADER, credentials_text, secret_files, unit_text, verify
+from edge_aec.service.install.unit import (
+    credentials_text,
+    is_ours_to_change,
+    secret_files,
+    unit_text,
+    verify,
+)
+
+NEEDS_USER_SERVICE = (
+    "a system service cannot reach your PipeWire or PulseAudio; "
+    "run setup without sudo and with --service user, or give --share dsnoop"
+)
 
 
 def choose_layout(wanted: str | None) -> InstallLayout:
@@ -51,10 +64,10 @@ class ServiceManager:
         program = sys.executable, "-P", "-m", "edge_aec"
         wanted = {layout.unit: unit_text(layout.is_system, program, layout.config)}
         if layout.is_system:
-            paths = secret_files(draft.config)  # systemd does not start if one is missing
-            paths = [x for x in paths if os.path.exists(x) or Path(x) in draft.secret_paths]
-            wanted[Path(f"{layout.unit}.d/secrets.conf")] = credentials_text(paths)
-        changed = {path: text for path, text in wanted.items() if _is_ours_to_change(path, text)}
+            _check_within_reach(draft.config)
+            secrets = credentials_text(secret_files(draft.config))
+            wanted[Path(f"{layout.unit}.d/secrets.conf")] = secrets
+        changed = {path: text for path, text in wanted.items() if is_ours_to_change(path, text)}
         if changed:
             verify("".join(wanted.values()))
         return changed
@@ -77,11 +90,13 @@ class ServiceManager:
         return f"it stops when you log out; run `sudo loginctl enable-linger {user}`"
 
 
-def _is_ours_to_change(path: Path, text: str) -> bool:
-    if not path.exists():
-        return True
-    old = path.read_text(errors="replace")
-    return old.startswith(HEADER) and old != text
+def _check_within_reach(config: Config) -> None:
+    """Refuse what root can use and the system service cannot."""
+    if config.model and layouts.is_hidden(os.path.realpath(config.model)):
+        fix = "copy it to /opt, and change `model` in the configuration"
+        raise ConfigError(f"a system service cannot read {config.model}, in a home folder; {fix}")
+    if any(str(x.device).startswith(sound_server.PREFIX) for x in config.sources.values()):
+        raise ConfigError(NEEDS_USER_SERVICE)
 
 
 def _call(*words: str) -> str | None:

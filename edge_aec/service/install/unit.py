@@ -7,11 +7,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge_aec.config import Config, credential_name
+from edge_aec.config import NO_CREDENTIAL, Config, credential_name
 from edge_aec.errors import ConfigError
 from edge_aec.service.install.layout import UNIT
 
-HEADER = "# `edge-aec setup` rewrites a file that has this line. Use `systemctl edit edge-aec`.\n"
+OURS = "# `edge-aec setup` rewrites a file that has this line."
+HEADER = f"{OURS} Use `systemctl edit edge-aec`.\n"
 _COMMON = """\
 [Unit]
 Description=edge-aec, the sound event detector
@@ -24,6 +25,7 @@ ExecStart={command}
 # The events would be a record of the household; switch the history on if you want one.
 StandardOutput=null
 StandardError=journal
+SyslogIdentifier=edge-aec
 Restart=always
 RestartSec=5
 # A mistake in the configuration does not mend itself.
@@ -81,13 +83,27 @@ def unit_text(is_system: bool, program: Sequence[str], config: Path) -> str:
 
 
 def credentials_text(paths: Sequence[str]) -> str:
-    """Return the drop-in that gives the system service copies of files that only root may read."""
-    lines = (f"LoadCredential={credential_name(x)}:{x}\n".replace("%", "%%") for x in paths)
-    return f"{HEADER}[Service]\n{''.join(lines)}"
+    """Return the drop-in that gives the system service copies of files that only root may read.
+
+    Without the stand-in, systemd would not start the service once one of the files is gone.
+    """
+    text = f"{HEADER}[Service]\n"
+    for path in paths:
+        text += f"LoadCredential={credential_name(path)}:{path}\n"
+        text += f"SetCredential={credential_name(path)}:{NO_CREDENTIAL}\n"
+    return text.replace("%", "%%")
+
+
+def is_ours_to_change(path: Path, text: str) -> bool:
+    if not path.exists():
+        return True
+    old = path.read_text(errors="replace")
+    return old.startswith(OURS) and old != text
 
 
 def secret_files(config: Config) -> list[str]:
     paths = [config.notify_file, config.heartbeat_file, config.mqtt.password_file]
+    paths += [config.mqtt.ca_file, config.mqtt.cert_file, config.mqtt.key_file]
     paths += [config.web.token_file if config.web else None]
     paths += [config.frigate.password_file if config.frigate else None]
     paths += [source.password_file for source in config.sources.values()]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
-from edge_aec.config import MqttConfig, read_secret
+from edge_aec.config import MqttConfig, read_secret, readable_path
 from edge_aec.errors import ConfigError
 from edge_aec.service.sinks.delivery import UnreachableError
 from edge_aec.utils import urls
@@ -185,9 +185,11 @@ class BrokerConnection:
         if self._url.scheme != "mqtts":
             return
         try:
-            context = ssl.create_default_context(cafile=config.ca_file)
-            if config.cert_file:
-                context.load_cert_chain(config.cert_file, config.key_file, password="")
+            files = config.ca_file, config.cert_file, config.key_file
+            authority, certificate, key = (x and readable_path(x) for x in files)
+            context = ssl.create_default_context(cafile=authority)
+            if certificate:
+                context.load_cert_chain(certificate, key, password="")
         except OSError as error:
             fix = "check ca_file, cert_file and key_file, which must be unencrypted PEM"
             raise ConfigError(f"a certificate cannot be read ({error.strerror}); {fix}") from error
