@@ -104,6 +104,7 @@ def is_ours_to_change(path: Path, text: str) -> bool:
 def secret_files(config: Config) -> list[str]:
     paths = [config.notify_file, config.heartbeat_file, config.mqtt.password_file]
     paths += [config.mqtt.ca_file, config.mqtt.cert_file, config.mqtt.key_file]
+    paths += [config.frigate.password_file if config.frigate else None]
     paths += [config.web.token_file if config.web else None]
     paths += [config.frigate.password_file if config.frigate else None]
     paths += [source.password_file for source in config.sources.values()]
