@@ -57,7 +57,8 @@ class ProbedTeacher:
 
     def node_scores(self, encodings: Encodings) -> Floats:
         logits = self._logits(encodings)
-        logits[:, self._nodes] += self._with_constant(self.embedding(encodings)) @ self._weights
+        correction = self._with_constant(self.embedding(encodings)) @ self._weights
+        logits[:, self._nodes] = _confirmed(logits[:, self._nodes] + correction)
         return raise_ancestors(expit(logits), self._tree)
 
     def _logits(self, encodings: Encodings) -> Floats:
@@ -65,6 +66,13 @@ class ProbedTeacher:
 
     def _with_constant(self, embedding: Floats) -> Floats:
         return np.hstack([embedding - self._centre, np.ones((len(embedding), 1), np.float32)])
+
+
+def _confirmed(logits: Floats) -> Floats:
+    """Lower a window halfway to its better neighbour: even the shortest sound lies in two."""
+    padded = np.pad(logits, ((1, 1), (0, 0)), "reflect")
+    neighbour = np.maximum(padded[:-2], padded[2:])
+    return np.asarray((logits + np.minimum(logits, neighbour)) / 2, np.float32)
 
 
 def _fit(inputs: Floats, offsets: Floats, targets: Floats, weights: Floats) -> Floats:

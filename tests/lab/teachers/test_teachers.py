@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 from edge_aec.benchmark.yamnet import HOP, WINDOW, Yamnet
+from edge_aec.lab.data.probe_examples import with_probe
+from edge_aec.lab.data.recipe import DataRecipe
 from edge_aec.lab.teachers.base import at_frames
 from edge_aec.lab.teachers.probe import ProbedTeacher, ProbeExample
 from edge_aec.lab.teachers.yamnet import YamnetTeacher
-from tests.lab.clips import TREE, PitchTeacher
+from tests.lab.clips import TREE, PitchTeacher, cached, tone
 
 
 def test_a_frame_lies_between_the_two_windows_that_hold_it():
@@ -48,3 +50,25 @@ def test_labels_correct_a_teacher_that_mistakes_two_sounds():
     assert second[knock] < 0.05
     assert first[music] == pytest.approx(0.2)
     assert 0.2 < half.node_scores(kinds[0])[0, knock] < first[knock]
+
+
+def test_a_lone_window_is_doubted_and_a_sound_in_two_windows_is_kept():
+    knock = TREE.index("knock")
+    unknown = np.zeros(len(TREE))
+    examples = [ProbeExample(np.zeros((1, 3), np.uint8), unknown, unknown)]
+    teacher = ProbedTeacher(PitchTeacher(), TREE, examples, TREE.mask(["knock"]), 1)
+    encodings = np.zeros((8, 3), np.uint8)
+    encodings[[1, 4, 5], 0] = 1
+    scores = teacher.node_scores(encodings)[:, knock]
+    assert scores == pytest.approx([0, 0.5, 0, 0, 1, 1, 0, 0], abs=0.01)
+
+
+def test_the_probe_learns_from_a_mistake_outside_a_clips_clearest_windows():
+    misleading = np.concatenate([tone("music", 60), np.zeros(30 * 1280), tone("fire_alarm", 6)])
+    clips = [cached(misleading, "music") for _ in range(100)]
+    clips += [cached(tone("knock", 12), "knock"), cached(np.zeros(12 * 1280), "fire_alarm")]
+    recipe = DataRecipe(focus=("fire_alarm",), teacher_correction=1)
+    fire = TREE.index("fire_alarm")
+    assert PitchTeacher().node_scores(clips[0].encodings)[-1, fire] == 1
+    corrected = with_probe(PitchTeacher(), clips, TREE, recipe)
+    assert corrected.node_scores(clips[0].encodings)[-1, fire] < 0.5
