@@ -252,7 +252,7 @@ second_boot() {
   add_card
   play_for_pipewire
   hears_a_bark
-  passed "after a power cut, the user service hears through PipeWire with nobody logged in"
+  passed "at the next boot, the user service hears through PipeWire with nobody logged in"
   if journalctl | grep -F -e "$(</src/password)" -e 'Dog > Bark'; then fail "a leak to the journal"; fi
 }
 
