@@ -1,4 +1,4 @@
-"""Writes the statistics of everyday sound that `teach` uses with the bundled network.
+"""Writes the statistics of everyday sound that `teach` uses, and the negatives that `train` uses.
 
 Usage: python scripts/background.py DATA...   (the training data; only `train` is read)
 """
@@ -14,6 +14,7 @@ from edge_aec.audio.files import AudioFile
 from edge_aec.audio.source import read_parts
 from edge_aec.features import SAMPLE_RATE
 from edge_aec.fewshot.background import BUNDLED_BACKGROUND, embed, learn_background
+from edge_aec.lab.adaptation.negatives import write_negatives
 from edge_aec.lab.datasets.readers import read_data
 from edge_aec.synthesis import GENERATORS, tones
 
@@ -43,4 +44,5 @@ starts = (next(read_parts(AudioFile(clip.path), LONGEST)) for clip in chosen)
 steps = embed(model, (gain * part for gain, part in zip(gains.tolist(), starts, strict=True)))
 steps = np.concatenate([steps, embed(model, map(synthesized, TONAL * SYNTHESIZED))])
 BUNDLED_BACKGROUND.write_bytes(msgspec.msgpack.encode(learn_background(model, steps)))
+write_negatives(clips)
 print(f"{len(steps) * model.spec.geometry.step / SAMPLE_RATE / 3600:.1f} hours")

@@ -50,6 +50,16 @@ def test_taught_sounds_of_format_1(model):
     assert taught.tree.describe("front_door") == "Door > Doorbell > Front door"
 
 
+def test_trained_sounds_of_format_2(model):
+    """The file is a run's, with the long arrays of its background cut short."""
+    trailer = gzip.decompress((STORED / "trained-2.gz").read_bytes())
+    _, classes = detach(trailer)
+    written = msgspec.msgpack.decode(trailer[7:-24])
+    assert_holds(msgspec.msgpack.decode(msgspec.msgpack.encode(classes)), written)
+    trained = Model.from_bytes(attach(model.exported, classes))
+    assert trained.spec.rules[trained.tree.index("juicer")].threshold == 0.32
+
+
 def test_a_configuration_of_format_1(monkeypatch):
     monkeypatch.chdir(STORED)
     config = read_config([Path("config-1.toml")])

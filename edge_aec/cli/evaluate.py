@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,6 +47,8 @@ def run(options: argparse.Namespace) -> int:
         log.error("skipped %s", line)
     if more := results.skipped[_NAMED:]:
         log.error("skipped %d more; --format json lists them all", len(more))
+    for caution in results.cautions:
+        log.warning("%s", caution)
     if options.format == "text":
         _print(results)
     else:
@@ -59,8 +60,12 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _load(options: argparse.Namespace) -> "Model":
-    """Load a model file, or a training run as a float model."""
+    """Load a model file, or a training run. A recipe's run is scored in float."""
+    from edge_aec.lab.adaptation.stored import adapted_model, is_adapted
+
     path = Path(options.model) if options.model else None
+    if path and is_adapted(path):
+        return adapted_model(path, options.backend)
     if path and (path.is_dir() or path.suffix == ".pt"):
         with shared.needs_extra("export"):
             from edge_aec.lab.exporting.run import float_model
@@ -70,12 +75,6 @@ def _load(options: argparse.Namespace) -> "Model":
 
 
 def _print(results: "Results") -> None:
-    _print_columns(results.table())
+    shared.print_columns(results.table())
     print()
-    _print_columns(results.summary())
-
-
-def _print_columns(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+    shared.print_columns(results.summary())

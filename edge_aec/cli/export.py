@@ -1,14 +1,15 @@
-"""Turn a checkpoint into int8 TFLite or ONNX files."""
+"""Write a training run, or the bundled model, as TFLite, ONNX or a C header."""
 
 import argparse
 from pathlib import Path
 
 from edge_aec.cli.options import needs_extra
+from edge_aec.errors import ConfigError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checkpoint", type=Path, metavar="CHECKPOINT", help="the --out folder of `train`")
+    add("source", metavar="RUN", help="the --out folder of `train`, or `bundled`")
     add(
         "--out",
         type=Path,
@@ -28,9 +29,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    with needs_extra("export"):
-        from edge_aec.lab.exporting.run import export
+    from edge_aec.lab.adaptation.stored import is_adapted
 
-        export(options.checkpoint, options.out, options.recipe, options.data)
+    if options.source == "bundled" or is_adapted(Path(options.source)):
+        _copy(options)
+    else:
+        with needs_extra("export"):
+            from edge_aec.lab.exporting.run import export
+
+            export(Path(options.source), options.out, options.recipe, options.data)
     print(*options.out, sep="\n")
     return 0
+
+
+def _copy(options: argparse.Namespace) -> None:
+    """Write a model whose network is quantised already, which needs no extra."""
+    from edge_aec.lab.adaptation.stored import adapted_model
+    from edge_aec.lab.exporting.formats import backend_of, write_models
+    from edge_aec.model.model import Model
+
+    if options.recipe or options.data:
+        raise ConfigError(f"{options.source} has its rules already; leave out --recipe and --data")
+    models = [
+        Model.load(backend=backend)
+        if options.source == "bundled"
+        else adapted_model(Path(options.source), backend)
+        for backend in map(backend_of, options.out)
+    ]
+    write_models(options.out, [model.content for model in models])

@@ -83,8 +83,8 @@ def run(options: argparse.Namespace) -> int:
         recorded = _background(model, options)
         examples += _record(options)
         model = enrolment.teach(model, options.name, examples, counter, options.parent, recorded)
-    before = enrolment.sounds_of(there) if there else {}
-    if lost := before.keys() - enrolment.sounds_of(model).keys() - {slug(options.remove or "")}:
+    before = enrolment.added_labels(there) if there else set()
+    if lost := before - enrolment.added_labels(model) - {slug(options.remove or "")}:
         raise ConfigError(
             f"{out} would lose {', '.join(sorted(lost))}; leave out --model to add to it"
         )

@@ -24,7 +24,7 @@ from edge_aec.events import Event
 from edge_aec.features import Floats
 
 OFFSET_RATIO = 0.5
-_DRAIN = 0.25  # pauses are part of an alarm, so they count against it by only this share
+DRAIN = 0.25  # pauses are part of an alarm, so they count against it by only this share
 
 
 class _CandidateState(Enum):
@@ -218,7 +218,7 @@ class Decoder:
         """
         level = OFFSET_RATIO * rule.threshold
         gain = (score - level) * self._frame
-        candidate.excess = max(0.0, candidate.excess + (gain if active else _DRAIN * gain))
+        candidate.excess = max(0.0, candidate.excess + (gain if active else DRAIN * gain))
         if not active:
             return False
         is_taught = any(scores.item(node) >= self._rules[node].threshold for node in rule.taught)

@@ -27,6 +27,12 @@ def sounds_of(model: Model) -> dict[str, CustomClass]:
     return {sound.label: sound for sound in model.custom_scorer.classes.sounds}
 
 
+def added_labels(model: Model) -> set[str]:
+    """Return the labels of all that a model was taught, or trained on without a recipe."""
+    trained = model.custom_scorer.classes.trained if model.custom_scorer else ()
+    return {*sounds_of(model), *(sound.label for sound in trained)}
+
+
 def covers_life_safety(model: Model, label: str) -> bool:
     """Tell whether a sound is a smoke, fire or carbon monoxide alarm, or an ancestor of one."""
     return any(label in model.tree.paths.get(alarm, ()) for alarm in LIFE_SAFETY)
@@ -157,8 +163,13 @@ def _distinct(*examples: Example) -> tuple[Example, ...]:
 def _with_sounds(
     model: Model, background: BackgroundStats, sounds: dict[str, CustomClass]
 ) -> Model:
+    before = model.custom_scorer and model.custom_scorer.classes
     classes = CustomClasses(
-        background=background, sounds=(*sounds.values(),), on_bundled=model.has_bundled_network
+        background=background,
+        sounds=(*sounds.values(),),
+        on_bundled=model.has_bundled_network,
+        trained=before.trained if before else (),
+        sources=before.sources if before else (),
     )
     content = attach(model.exported, classes)
     if len(sounds) > MOST_SOUNDS or len(content) > MAX_BYTES:

@@ -13,7 +13,8 @@ from edge_aec.features import Floats
 from edge_aec.model.spec import ModelSpec, Version
 from edge_aec.ontology import Node, Tree
 
-CUSTOM_CLASSES_FORMAT = 1
+CUSTOM_CLASSES_FORMAT = 2
+TRAINED_SPAN = 4  # steps in the window of a trained sound
 RULE = Rule(default=True, smoothing=0.05, gap=1.5)
 _MAGIC = b"edge-aec lessons"
 _FOOTER = struct.Struct(
@@ -67,29 +68,48 @@ class CustomClass(msgspec.Struct, frozen=True):
     negative_prototypes: Matrix = msgspec.field(default=Matrix(), name="counter_moments")
 
 
+class TrainedClass(msgspec.Struct, frozen=True):
+    """A logistic regression on windows, which `train` fitted. No audio is kept."""
+
+    label: str
+    name: str
+    parent: str | None
+    weights: Matrix
+    bias: float
+    rule: Rule | None  # None for a built-in sound, which keeps its rule and takes the higher score
+
+
 class CustomClasses(msgspec.Struct, frozen=True, kw_only=True):
     format: int = CUSTOM_CLASSES_FORMAT
     background: BackgroundStats
     sounds: tuple[CustomClass, ...]
     on_bundled: bool = False  # the network is a release's, so a later release's may replace it
+    trained: tuple[TrainedClass, ...] = ()
+    sources: tuple[str, ...] = ()  # of the audio that those were trained on
 
     def extend(self, spec: ModelSpec) -> ModelSpec:
-        """Add a node for each taught sound. Its ancestors report too, if only as groupings.
+        """Add a node for each new sound. Its ancestors report too, if only as groupings.
 
         It takes the place of a built-in sound of its name, which a later release may have added.
         """
-        new = [Node(x.label, x.name, x.parent) for x in self.sounds if x.examples]
+        taught = [Node(x.label, x.name, x.parent) for x in self.sounds if x.examples]
+        new = [*(Node(x.label, x.name, x.parent) for x in self.trained if x.rule), *taught]
         tree = Tree([*{node.label: node for node in (*spec.nodes, *new)}.values()])
         rules = {node.label: rule for node, rule in zip(spec.nodes, spec.rules, strict=True)}
-        rules |= {node.label: RULE for node in new}
-        for label in {step for node in new for step in tree.paths[node.label]}:
+        for sound in self.trained:
+            rules[sound.label] = sound.rule or replace(rules[sound.label], default=True, alone=True)
+        rules |= {node.label: RULE for node in taught}
+        added = {x.label for x in taught} | {x.label for x in self.trained}
+        for label in {step for own in added for step in tree.paths[own]}:
             if not rules[label].default:
                 rules[label] = replace(rules[label], default=True, alone=False)
-        return replace(spec, nodes=tree.nodes, rules=tuple(rules[x] for x in tree.labels))
+        sources = (*spec.sources, *(x for x in self.sources if x not in spec.sources))
+        ordered = tuple(rules[label] for label in tree.labels)
+        return replace(spec, nodes=tree.nodes, rules=ordered, sources=sources)
 
 
 def attach(model: bytes, classes: CustomClasses) -> bytes:
-    if not classes.sounds:
+    if not (classes.sounds or classes.trained):
         return model
     body = msgspec.msgpack.encode(classes)
     body += _FOOTER.pack(len(model), zlib.crc32(body), _MAGIC)

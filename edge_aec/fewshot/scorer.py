@@ -6,7 +6,14 @@ from itertools import groupby
 import numpy as np
 
 from edge_aec.features import Floats
-from edge_aec.fewshot.format import BackgroundStats, CustomClass, CustomClasses, Matrix
+from edge_aec.fewshot.format import (
+    TRAINED_SPAN,
+    BackgroundStats,
+    CustomClass,
+    CustomClasses,
+    Matrix,
+    TrainedClass,
+)
 from edge_aec.model.backend import Backend, BackendSession, Outputs
 from edge_aec.ontology import Tree
 
@@ -90,8 +97,23 @@ def _three_sets(sound: CustomClass) -> tuple[Matrix, Matrix, Matrix]:
     return near, tie, tie
 
 
+class _Classifiers:
+    """Scores all trained sounds at once."""
+
+    def __init__(self, sounds: Sequence[TrainedClass], tree: Tree) -> None:
+        self._weights = np.concatenate([sound.weights.values() for sound in sounds]).T.copy()
+        self._biases = np.array([sound.bias for sound in sounds], np.float32)
+        self._raised = tree.on_path[[tree.index(x.label) for x in sounds]].astype(np.float32)
+
+    def scores(self, steps: Floats) -> Floats:
+        """Return (steps, 1, nodes): for each node, the best score of a sound at or below it."""
+        recent = windows(steps[LONGEST_SPAN - TRAINED_SPAN :], TRAINED_SPAN)
+        logits = (recent[:, None] @ self._weights)[:, 0] + self._biases
+        return (self._raised / (1 + np.exp(-logits))[:, :, None]).max(axis=1, keepdims=True)
+
+
 class PrototypeScorer:
-    """Adds the scores of taught sounds to a network's.
+    """Adds the scores of taught and trained sounds to a network's.
 
     Holds no state, so threads can share it. `built_in` are the labels of the network's outputs.
     """
@@ -101,12 +123,13 @@ class PrototypeScorer:
         self.whitener = Whitener(classes.background)
         sounds = sorted(classes.sounds, key=lambda sound: sound.span)
         nodes = [tree.index(sound.label) for sound in sounds]
-        self._matcher = _Matcher(sounds)
+        self._matcher = _Matcher(sounds) if sounds else None
+        self._classifiers = _Classifiers(classes.trained, tree) if classes.trained else None
         columns = {label: column for column, label in enumerate(built_in)}
         self._columns = np.array([columns.get(label, 0) for label in tree.labels])
         taught = {sound.label for sound in sounds if sound.examples}
         self._is_built_in = tree.mask({*built_in} - taught).astype(np.float32)
-        is_new = np.array([[bool(sound.examples)] for sound in sounds])
+        is_new = np.array([bool(sound.examples) for sound in sounds], bool)[:, None]
         self._raised = (tree.on_path[nodes] & is_new).astype(np.float32)  # itself and its ancestors
         self._held_down = [
             (
@@ -129,13 +152,18 @@ class PrototypeScorer:
         """
         scores = np.concatenate([outputs.fine, outputs.coarse[:, None]], 1).take(self._columns, 2)
         scores *= self._is_built_in
-        similarity = self._matcher.similarity(steps)[:, :, None]
+        if self._classifiers:
+            np.maximum(scores, self._classifiers.scores(steps), out=scores)
+        if self._matcher:
+            self._apply_taught(scores, self._matcher.similarity(steps)[:, :, None])
+        return Outputs(scores[:, :-1], scores[:, -1], outputs.embedding)
+
+    def _apply_taught(self, scores: Floats, similarity: Floats) -> None:
         for i, node, ancestors, branch in self._held_down:
             mistaken = similarity[:, i, None]
             scores[..., ancestors] -= scores[..., node, None] * mistaken  # or a bark is still a dog
             scores[..., branch] *= 1 - mistaken
         np.maximum(scores, (similarity * self._raised).max(axis=1, keepdims=True), out=scores)
-        return Outputs(scores[:, :-1], scores[:, -1], outputs.embedding)
 
 
 class _PrototypeSession:

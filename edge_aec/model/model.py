@@ -129,9 +129,12 @@ class Model:
 
     @property
     def is_outdated(self) -> bool:
-        """Whether its sounds were taught to the bundled model of another release."""
-        is_taught = self.custom_scorer is not None
-        return is_taught and self.has_bundled_network and not self._has_current_network
+        """Whether its sounds were taught to the bundled model of another release.
+
+        Trained sounds keep no audio, so a model that has some stays on its network.
+        """
+        can_move = self.custom_scorer is not None and not self.custom_scorer.classes.trained
+        return can_move and self.has_bundled_network and not self._has_current_network
 
     @property
     def _has_current_network(self) -> bool:

@@ -4,13 +4,14 @@ import argparse
 import logging
 from pathlib import Path
 
-from experiments.papers import adaptation, mean_teacher, tree_ontology
+from experiments.papers import adaptation, folders, mean_teacher, tree_ontology
 from experiments.papers.experiment import Experiment
 
 TABLES = {
     "tree-ontology": tree_ontology.main,
     "mean-teacher": mean_teacher.main,
     "adaptation": adaptation.main,
+    "folders": folders.main,
 }
 
 parser = argparse.ArgumentParser("python -m experiments.papers", description=__doc__)

@@ -52,7 +52,7 @@ def main(experiment: Experiment) -> None:
 def jobs(experiment: Experiment) -> dict[str, Job]:
     rows = ((row, seed) for seed in range(experiment.seeds) for row in ROWS)
     return {f"adapt-{row}-{seed}": partial(_row, experiment, row, seed) for row, seed in rows} | {
-        "adapt-unchanged": partial(_unchanged, experiment)
+        "adapt-unchanged": partial(unchanged, experiment)
     }
 
 
@@ -72,10 +72,15 @@ def _clips(experiment: Experiment, split: str) -> tuple[list[Clip], list[str]]:
     return named, sorted({*names.values()})
 
 
-def _row(experiment: Experiment, row: str, seed: int) -> Metrics:
+def choose_shots(experiment: Experiment, seed: int) -> list[Clip]:
     clips, new = _clips(experiment, "train")
     rng = random.Random(seed)
-    shots = [x for name in new for x in rng.sample([x for x in clips if name in x.labels], SHOTS)]
+    return [x for name in new for x in rng.sample([x for x in clips if name in x.labels], SHOTS)]
+
+
+def _row(experiment: Experiment, row: str, seed: int) -> Metrics:
+    clips, new = _clips(experiment, "train")
+    shots = choose_shots(experiment, seed)
     _, with_unlabelled, changes = ROWS[row]
     others = random.Random(0).sample(clips, UNLABELLED) if with_unlabelled else []
     mine = [*(x.unlabelled() for x in sorted(others, key=lambda x: x.path)), *shots]
@@ -83,21 +88,25 @@ def _row(experiment: Experiment, row: str, seed: int) -> Metrics:
     write_manifest(data, [replace(x, source="home") for x in mine])
     changes += (*(f"nodes.{name}={{}}" for name in new), "data.hold_out=0", f"run.seed={seed}")
     model = float_model(experiment.train("adapt", data.stem, [data], *changes))
-    return _scores(model, _clips(experiment, experiment.split)[0], new)
+    return score(experiment, model)
 
 
-def _unchanged(experiment: Experiment) -> Metrics:
+def unchanged(experiment: Experiment) -> Metrics:
+    return score(experiment, Model.load())
+
+
+def score(experiment: Experiment, model: Model) -> Metrics:
+    """Score a model. A new sound that it lacks has no recall and no precision."""
     clips, new = _clips(experiment, experiment.split)
-    others = [x.timed(()) if x.labels[:1] and x.labels[0] in new else x for x in clips]
-    return _scores(Model.load(), others, [])
-
-
-def _scores(model: Model, clips: list[Clip], new: list[str]) -> Metrics:
-    sounds = evaluate(model, [clip for clip in clips if clip.labelled], {}).results.sounds
-    old = [x.average_precision for name, x in sounds.items() if name not in new]
-    figures = {"old": float(np.mean(old))}
-    if own := [sounds[name] for name in new if name in sounds]:
-        figures["map"] = float(np.mean([x.average_precision for x in own]))
-        figures["recall"] = float(np.mean([x.recall for x in own]))
-        figures["false"] = sum(x.false_per_hour or 0 for x in own)
-    return figures
+    present = [name for name in new if any(name in clip.labels for clip in clips)]
+    lacking = {*new} - {*model.tree.labels}
+    clips = [x.timed(()) if lacking.intersection(x.labels) else x for x in clips if x.labelled]
+    sounds = evaluate(model, clips, {}).results.sounds
+    own = [sounds[name] for name in present if name in sounds]
+    return {
+        "old": float(np.mean([x.average_precision for n, x in sounds.items() if n not in new])),
+        "map": sum(x.average_precision for x in own) / len(present),
+        "recall": sum(x.recall for x in own) / len(present),
+        "false": sum(x.false_per_hour or 0 for x in own),
+        "sounds": len(new) - len(lacking),
+    }

@@ -179,7 +179,7 @@ def test_another_network_needs_its_own_background(model, scene, monkeypatch):
 def test_damaged_and_newer_taught_sounds_are_refused(taught):
     content = bytearray(taught.content)
     content[-500] ^= 1
-    newer = attach(taught.exported, msgspec.structs.replace(taught.custom_scorer.classes, format=2))
+    newer = attach(taught.exported, msgspec.structs.replace(taught.custom_scorer.classes, format=3))
     for bad, words in (content, "damaged"), (taught.content[:-9], "damaged"), (newer, "upgrade"):
         with pytest.raises(ModelError, match=words):
             Model.from_bytes(bytes(bad))

@@ -37,6 +37,11 @@ class LabelMap:
             return clip.timed(())
         return replace(clip, labels=self(clip))
 
+    def unknown(self, clip: Clip) -> list[str]:
+        """List the clip's labels that are neither in the tree nor a published class."""
+        keys = ((_key(label), label) for label in clip.labels)
+        return [key or label for key, label in keys if not self._is_known(clip, key)]
+
     def is_vague(self, clip: Clip) -> bool:
         """Say whether a label covers several nodes, so that none is known to be absent."""
         return any(x not in self._nodes and clip.synonyms.get(x, "") is None for x in clip.labels)
@@ -49,15 +54,19 @@ class LabelMap:
         key = _key(label)
         if node := self._nodes.get(key) or self._nodes.get(clip.synonyms.get(key) or ""):
             return node
-        if key in clip.synonyms or _AUDIOSET_ID.fullmatch(key):
-            self.passed_over[key] += 1
-        elif key != BACKGROUND:
+        if not self._is_known(clip, key):
             hint = suggest(key, self._nodes)
             raise ConfigError(
                 f"{clip.path}: the label {label!r} is not in the tree{hint}; "
                 "correct it, add it to the tree, or give unlabelled audio with --unlabelled"
             )
+        if key != BACKGROUND:
+            self.passed_over[key] += 1
         return ""
+
+    def _is_known(self, clip: Clip, key: str) -> bool:
+        is_published = key in clip.synonyms or bool(_AUDIOSET_ID.fullmatch(key))
+        return key in self._nodes or key == BACKGROUND or is_published
 
 
 def _key(label: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from edge_aec.lab.evaluation import clip_metrics, event_metrics
+from edge_aec.lab.evaluation.cautions import cautions
 from edge_aec.lab.evaluation.detections import latencies
 from edge_aec.lab.evaluation.false_events import (
     can_be_false,
@@ -40,10 +41,12 @@ def measure(
     false_by_clip = [false_events(tree, x.clip, x.detections) for x in predictions]
     false_by_sound = Counter(event.label for events in false_by_clip for event in events)
     by_sound = {}
+    hours_without = {}
     for i, sound in enumerate(sounds):
         detected = np.array([any(d.label == sound for d in x.detections) for x in predictions])
         count = false_by_sound[sound]
         negative_hours = hours[[can_be_false(tree, x.clip, sound) for x in predictions]].sum()
+        hours_without[sound] = float(negative_hours)
         by_sound[sound] = SoundResult(
             clips=int(positive[:, i].sum()),
             average_precision=clip_metrics.average_precision(
@@ -78,6 +81,7 @@ def measure(
         time_to_report_p90=_percentile([delay for _, delay in delays], 90),
         sounds=by_sound,
         confusions=clip_metrics.confusions(labelled, best),
+        cautions=cautions(by_sound, hours_without),
     )
 
 

@@ -34,6 +34,7 @@ class Results(msgspec.Struct, kw_only=True):
     time_to_report_p90: float | None
     sounds: dict[str, SoundResult]
     confusions: dict[str, dict[str, int]]
+    cautions: list[str] = []  # about figures that rest on too little audio
 
     def summary(self) -> list[tuple[str, str]]:
         """Format the overall figures as names and values."""

@@ -20,7 +20,7 @@ from edge_aec.lab.evaluation.metrics import measure
 from edge_aec.lab.evaluation.results import Results
 from edge_aec.model.model import Model
 from edge_aec.ontology import Tree
-from edge_aec.streaming.selection import ALL, Selection, select
+from edge_aec.streaming.selection import ALL, DEFAULT, Selection, select
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +66,8 @@ def evaluate(model: Model, clips: Sequence[Clip], selection: Selection) -> Evalu
     model_rules = zip(tree.labels, model.spec.rules, strict=True)
     defaults = {label for label, rule in model_rules if rule.default and rule.alone}
     wanted = {*(selection.get("labels") or ())} or {x for clip in clips for x in clip.labels}
+    if DEFAULT in wanted:
+        wanted = (wanted - {DEFAULT}) | defaults
     mask = tree.mask(tree.labels if ALL in wanted else wanted or defaults)
     sounds = [label for label, chosen in zip(tree.labels, mask, strict=True) if chosen]
     rules = select(model, **selection | {"labels": defaults | {*sounds}})

@@ -12,7 +12,7 @@ from edge_aec.errors import ConfigError
 from edge_aec.features import Floats
 from edge_aec.lab.exporting.decisions import decide_rules
 from edge_aec.lab.exporting.description import describe
-from edge_aec.lab.exporting.firmware import header
+from edge_aec.lab.exporting.formats import backend_of, write_models
 from edge_aec.lab.exporting.graph import trace
 from edge_aec.lab.exporting.parity import check_parity
 from edge_aec.lab.exporting.quantize import quantize
@@ -24,7 +24,6 @@ from edge_aec.lab.exporting.tflite.translate import translate
 from edge_aec.lab.nn.checkpoint import Checkpoint
 from edge_aec.model.model import Model
 from edge_aec.model.spec import METADATA_KEY, ModelSpec, write_checksum
-from edge_aec.utils.files import write_whole
 from edge_aec.utils.toml import read_toml
 
 Writer = Callable[[ModelSpec], bytes]
@@ -43,9 +42,7 @@ def export(
     taught to a file in `outs` can be carried over.
     All files get the same thresholds, which are tuned on the first.
     """
-    for out in outs:
-        if out.suffix.lower() not in _FORMATS:
-            raise ConfigError(f"{out}: not a model's name; end it in .tflite, .onnx or .h")
+    formats = [_FORMATS[backend_of(out)] for out in outs]
     recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
     if data and not (recipe.budgets or recipe.fit):
         raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
@@ -59,7 +56,6 @@ def export(
     spec = describe(checkpoint, recipe)
     stream = checkpoint.scenes.float().numpy().reshape(-1, spec.step_features, spec.features.bins)
     graph = trace(network, spec.features.bins)
-    formats = [_FORMATS[x.suffix.lower()] for x in outs]
     writers = {make: make(graph, stream[: len(stream) // 2]) for make in dict.fromkeys(formats)}
     models = [Model.from_bytes(writer(spec)) for writer in writers.values()]
     for model in models:
@@ -72,14 +68,7 @@ def export(
         spec = replace(spec, rules=decide_rules(models[0], data, recipe))
     elif recipe.budgets or recipe.fit:
         log.warning("no --data, so the thresholds are the recipe's and are not tuned")
-    contents = [
-        keep_taught_sounds(out, writers[make](spec))
-        for out, make in zip(outs, formats, strict=True)
-    ]
-    for out, content in zip(outs, contents, strict=True):
-        if out.suffix.lower() == ".h":
-            content = header(Model.from_bytes(content)).encode()
-        write_whole(out, content)
+    write_models(outs, [writers[make](spec) for make in formats])
 
 
 def float_model(checkpoint_path: Path, recipe: ExportRecipe | None = None) -> Model:
@@ -102,7 +91,7 @@ def _tflite(graph: onnx.ModelProto, calibration: Floats) -> Writer:
     )
 
 
-_FORMATS = {".onnx": _onnx, ".tflite": _tflite, ".h": _tflite}
+_FORMATS = {"onnx": _onnx, "tflite": _tflite}
 
 
 def _serialise(graph: onnx.ModelProto, spec: ModelSpec) -> bytes:

@@ -20,7 +20,7 @@ def keep_taught_sounds(out: Path, content: bytes) -> bytes:
         return content
     try:
         _, taught = detach(out.read_bytes())
-        if taught is None:
+        if taught is None or not taught.sounds:
             return content
         new = teach_again(Model.load(out, carry_over=False), Model.from_bytes(content))
     except (ConfigError, ModelError) as error:
