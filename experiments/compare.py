@@ -31,7 +31,8 @@ class Comparison:
             Measures(EdgeAec(model), str(path) if len(paths) > 1 else "edge-aec")
             for path, model in zip(paths, self.models, strict=True)
         ]
-        self.systems.append(Measures(Baseline(options.yamnet), "YAMNet"))
+        self.baseline = Baseline(options.yamnet)
+        self.systems.append(Measures(self.baseline, "YAMNet"))
         self.names = [own.name for own in self.systems]
         self.classes = read_classes(options.data[0] / CLASSES_FILE)
         self.folders: list[Path] = options.data

@@ -29,6 +29,10 @@ def load(clip: Clip) -> Floats:
     return read_all(AudioFile(clip.path))
 
 
+def looped(samples: Floats) -> Floats:
+    return np.resize(samples, max(len(samples), LOOPED))
+
+
 def positives(home: HomeClass, clips: Iterable[Clip]) -> list[Clip]:
     return [clip for clip in clips if not home.positive_ids.isdisjoint(clip.labels)]
 
@@ -125,7 +129,7 @@ class Measures:
         if (home, clip, gain_db) not in self._recalls:
             samples = np.round(load(clip) * 10 ** (gain_db / 20) * 32768) / 32768
             if home.name == ALARMS:
-                samples = np.resize(samples, max(len(samples), LOOPED))
+                samples = looped(samples)
             self._recalls[home, clip, gain_db] = _has(home, self.system.detect(samples))
         return self._recalls[home, clip, gain_db]
 

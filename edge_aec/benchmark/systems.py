@@ -109,9 +109,13 @@ class Baseline:
         return self._yamnet.classes
 
     def tags(self, samples: Floats) -> Floats:
+        return self.window_scores(samples).max(axis=0)
+
+    def window_scores(self, samples: Floats) -> Floats:
+        """Score each class at each hop."""
         padded = np.pad(samples, (0, -max(0, len(samples) - yamnet.WINDOW) % self.hop))
         logit_codes = self._yamnet(padded, self.hop)[:, : yamnet.CLASSES]
-        return self._yamnet.probability[logit_codes].max(axis=0)
+        return self._yamnet.probability[logit_codes]
 
     def detect(self, samples: Floats) -> list[EventStart]:
         windows = np.pad(samples, (0, -len(samples) % yamnet.WINDOW)).reshape(-1, yamnet.WINDOW)
