@@ -26,6 +26,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a manifest whose validation split sets the thresholds; may be repeated",
     )
+    add(
+        "--teacher",
+        type=Path,
+        metavar="TFLITE",
+        help="YAMNet; a sound that it hears in a negative clip is not counted as false",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
@@ -37,7 +43,7 @@ def run(options: argparse.Namespace) -> int:
         with needs_extra("export"):
             from edge_aec.lab.exporting.run import export
 
-            export(Path(options.source), options.out, options.recipe, options.data)
+            export(Path(options.source), options.out, options.recipe, options.data, options.teacher)
     print(*options.out, sep="\n")
     return 0
 
@@ -48,8 +54,9 @@ def _copy(options: argparse.Namespace) -> None:
     from edge_aec.lab.exporting.formats import backend_of, write_models
     from edge_aec.model.model import Model
 
-    if options.recipe or options.data:
-        raise ConfigError(f"{options.source} has its rules already; leave out --recipe and --data")
+    if options.recipe or options.data or options.teacher:
+        fix = "leave out --recipe, --data and --teacher"
+        raise ConfigError(f"{options.source} has its rules already; {fix}")
     models = [
         Model.load(backend=backend)
         if options.source == "bundled"

@@ -29,12 +29,12 @@ from edge_aec.model.model import Model
 from edge_aec.utils.toml import Settings
 
 _MASKERS = ((("speech", 0.5),), (("speech", 0.8), ("music", 0.4)))
-_MASKER_MARGIN = 0.01  # of recall, by which a rule with maskers must beat one without
+_MASKER_MARGIN = 0.02  # of recall, by which a rule with maskers must beat one without
 _THRESHOLD_STEP = 0.16  # in log odds
-_BLUR_STEPS = 1.2  # there are few clips, so each threshold borrows from its neighbours
-_UNSEEN = 0.5  # false events assumed at a threshold of 0.5, and more below it, beside those seen
-_ELSEWHERE = 0.15  # the weight of a false event outside the everyday clips
-_RECALL_POWER = 0.25  # the first clips found are worth most, so no sound is given up for the rest
+_BLUR_STEPS = 2  # there are few clips, so each threshold borrows from its neighbours
+_UNSEEN = 0.3  # false events assumed at a threshold of 0.5, and more below it, beside those seen
+_ELSEWHERE = 0.05  # the weight of a false event outside the everyday clips
+_RECALL_POWER = 0.5  # the first clips found are worth most, so no sound is given up for the rest
 _PRICES = np.geomspace(1e-4, 3, 150)
 _FOLDS = 5
 log = logging.getLogger(__name__)

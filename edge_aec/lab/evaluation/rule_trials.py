@@ -25,6 +25,7 @@ class Take(NamedTuple):
     clip: Clip
     scores: FrameScores
     television: bool = False
+    unsure: frozenset[str] = frozenset()  # sounds that the clip may hold, whatever its labels say
 
 
 class Outcomes(NamedTuple):
@@ -44,8 +45,9 @@ def run_trials(
     positive = np.array([any(sound in tree.paths[x] for x in take.clip.labels) for take in takes])
     found = np.zeros((len(takes), len(trials)), bool)
     false = np.zeros(found.shape, np.int32)
-    for row, (clip, scores, television) in enumerate(takes):
-        is_judged = not television and can_be_false(tree, clip, sound, excused)
+    for row, (clip, scores, television, unsure) in enumerate(takes):
+        is_clear = not television and sound not in unsure
+        is_judged = is_clear and can_be_false(tree, clip, sound, excused)
         if not (positive[row] or is_judged) or scores.fine[..., tree.index(sound)].max() < lowest:
             continue
         (detections,) = decode(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 from edge_aec.audio.source import naming_errors
@@ -18,13 +19,20 @@ from edge_aec.lab.evaluation.rule_trials import Take
 from edge_aec.lab.evaluation.television import LONGEST, Television
 from edge_aec.lab.evaluation.tuning import tune
 from edge_aec.lab.exporting.recipe import ExportRecipe
+from edge_aec.lab.teachers.base import Teacher
+from edge_aec.lab.teachers.yamnet import YamnetTeacher
 from edge_aec.model.model import Model
+from edge_aec.ontology import Tree
 
+_HEARD = 0.5  # the teacher's score
 log = logging.getLogger(__name__)
 
 
-def decide_rules(model: Model, data: Sequence[Path], recipe: ExportRecipe) -> tuple[Rule, ...]:
+def decide_rules(
+    model: Model, data: Sequence[Path], recipe: ExportRecipe, teacher_path: Path | None = None
+) -> tuple[Rule, ...]:
     """Tune the thresholds that have a budget, and fit the rules of the sounds in [fit]."""
+    teacher = YamnetTeacher(teacher_path, model.tree) if teacher_path else None
     clips = _validation_clips(model, data)
     scores = []
     for clip in clips:
@@ -33,7 +41,10 @@ def decide_rules(model: Model, data: Sequence[Path], recipe: ExportRecipe) -> tu
     rules = tune(model, clips, scores, recipe.budgets) if recipe.budgets else model.spec.rules
     if recipe.fit is None:
         return rules
-    takes = [*map(Take, clips, scores), *_television_takes(model, clips, recipe.fit)]
+    takes = [*map(Take, clips, scores)]
+    if teacher:
+        takes = [_screened(take, teacher, model.tree, recipe.fit) for take in takes]
+    takes += _television_takes(model, clips, recipe.fit)
     fitted = fit_rules(model, takes, recipe.fit)
     return tuple(map(fitted.get, model.tree.labels, rules))
 
@@ -47,6 +58,17 @@ def _validation_clips(model: Model, data: Sequence[Path]) -> list[Clip]:
     if unlabelled := len(validation) - len(clips):
         log.info("left out %d validation clips that have no label", unlabelled)
     return clips
+
+
+def _screened(take: Take, teacher: Teacher, tree: Tree, fit: Fit) -> Take:
+    """Note the sounds that the teacher hears in an everyday clip, such as a dog on a beach.
+
+    A few real ones, counted as false events, would push a threshold above most of its sound.
+    """
+    if not fit.is_everyday(take.clip):
+        return take
+    peaks = teacher.node_scores(teacher.encode(read_start(take.clip))).max(axis=0)
+    return take._replace(unsure=frozenset(compress(tree.labels, peaks >= _HEARD)))
 
 
 def _television_takes(model: Model, clips: Sequence[Clip], fit: Fit) -> Iterator[Take]:

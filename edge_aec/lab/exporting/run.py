@@ -35,6 +35,7 @@ def export(
     outs: Sequence[Path],
     recipe_path: Path | None = None,
     data: Sequence[Path] = (),
+    teacher: Path | None = None,
 ) -> None:
     """Write a checkpoint as int8 model files.
 
@@ -46,6 +47,8 @@ def export(
     recipe = read_toml(recipe_path, ExportRecipe) if recipe_path else ExportRecipe()
     if data and not (recipe.budgets or recipe.fit):
         raise ConfigError("--data sets thresholds to meet budgets; add [budgets] to the --recipe")
+    if teacher and not (data and recipe.fit):
+        raise ConfigError("--teacher checks the clips of [fit]; give --data and such a --recipe")
     checkpoint = Checkpoint.load(checkpoint_path)
     paper = checkpoint.description.network.paper
     if paper and paper.gates != "sigmoid":
@@ -65,7 +68,7 @@ def export(
     if data:
         for out, make in zip(outs, formats, strict=True):
             keep_taught_sounds(out, writers[make](spec))  # any refusal comes before the long part
-        spec = replace(spec, rules=decide_rules(models[0], data, recipe))
+        spec = replace(spec, rules=decide_rules(models[0], data, recipe, teacher))
     elif recipe.budgets or recipe.fit:
         log.warning("no --data, so the thresholds are the recipe's and are not tuned")
     write_models(outs, [writers[make](spec) for make in formats])

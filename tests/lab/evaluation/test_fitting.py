@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from msgspec.structs import replace
 
 from edge_aec.decoding.rules import Rule
@@ -14,6 +15,7 @@ from edge_aec.lab.evaluation.fitting import Fit, FittedSound, fit_rules
 from edge_aec.lab.evaluation.frame_scores import FrameScores
 from edge_aec.lab.evaluation.rule_trials import Take, run_trials
 from edge_aec.lab.evaluation.tuning import Budget
+from edge_aec.lab.exporting.decisions import decide_rules
 from edge_aec.lab.exporting.recipe import ExportRecipe
 
 PLAIN = Rule(default=True, threshold=0.2, smoothing=0)
@@ -99,3 +101,19 @@ def test_a_recipe_that_contradicts_itself_is_refused(model, sound, cause):
     recipe = ExportRecipe(budgets={"bark": Budget(1)}, fit=Fit(1, {"dog": sound}))
     with pytest.raises(ConfigError, match=cause):
         recipe.rules_for(model.tree)
+
+
+def test_a_real_bark_in_a_negative_is_no_false_event(plain, shared, barks, tmp_path, caplog):
+    for name in ("positive", "negative"):
+        soundfile.write(tmp_path / f"{name}.wav", barks, 16_000)
+    rows = [
+        "path,split,labels",
+        "positive.wav,validation,dog",
+        "negative.wav,validation,background",
+    ]
+    (tmp_path / "clips.csv").write_text("\n".join(rows))
+    recipe = ExportRecipe(fit=Fit(0, {"dog": FittedSound()}))
+    decide_rules(plain, [tmp_path / "clips.csv"], recipe, shared / "peers/yamnet.tflite")
+    assert "misses its budget" not in caplog.text
+    decide_rules(plain, [tmp_path / "clips.csv"], recipe)
+    assert "misses its budget" in caplog.text
