@@ -1,4 +1,4 @@
-"""An asyncio daemon that owns the microphone. Usage: python own_microphone.py hw:1"""
+"""An asyncio daemon that owns the microphone. Usage: python own_microphone.py DEVICE"""
 
 import asyncio
 import signal

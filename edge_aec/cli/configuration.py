@@ -25,7 +25,7 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--device", metavar="NAME", help="hw:1, an index or a name from `devices`")
+    source.add_argument("--device", metavar="NAME", help="a name or an index from `devices`")
     source.add_argument("--input", metavar="FILE|URL", help="a file, a camera, or - for stdin")
     source.add_argument("--demo", action="store_true", help="a synthesized household scene")
     parser.add_argument("--channel", type=int, metavar="N", help="hear only this one, from 1")

@@ -127,7 +127,9 @@ def test_a_history_that_is_harmed_while_running_is_opened_again(state, alarm, ha
     assert (state / "history.damaged").exists() == ("deleted" not in harm)
 
 
-def test_a_hang_up_ends_the_open_events(state, alarm):
+def test_a_hang_up_ends_the_open_events(state, alarm, request):
+    earlier = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, a child would ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, earlier))
     with listening(*STDIN, "--history") as daemon:
         daemon.feed(alarm)
         daemon.wait("start", "smoke_alarm")
