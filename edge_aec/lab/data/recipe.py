@@ -38,7 +38,6 @@ class SceneRecipe(Settings, frozen=True):
 
     seconds: Annotated[float, Meta(ge=1, le=60)] = 7.68
     teacher_labelled: Share = 0.6  # of each batch, if there is a teacher
-    plays: Count = 1  # how many times each soundscape is trained on
     # What is drawn
     focus: Share = 0.45
     synthesized: Annotated[float, Meta(gt=0)] = 1.0  # their weight against recordings of the label

@@ -63,7 +63,8 @@ class SoundscapeMixer:
             noise_level = 10 ** (rng.uniform(*recipe.noise_db) / 20)
         noise = noise_level * self._acoustics.noise(rng, len(clean))
         recorded = self._acoustics.apply_channel(rng, clean, noise)
-        features = self.features(rng, recorded)
+        features = self.lfbe(self._acoustics.apply_gain(rng, recorded))
+        features = augment_spectrum(rng, features, self.lfbe.spec)
 
         labels = scene_targets.from_layers(layers, self._targets, self.frames, noise_level**2)
         teacher = self._targets.teacher
@@ -74,8 +75,3 @@ class SoundscapeMixer:
         labels = scene_targets.from_teacher(layers, self._targets, scores, labels)
         distillation = teacher.distillation_targets(encodings[1:-1])
         return Soundscape(features, clean, recorded, *labels, distillation)
-
-    def features(self, rng: Generator, recorded: Floats) -> Floats:
-        """Give the features at a random level, and with a random change to their spectrum."""
-        features = self.lfbe(self._acoustics.apply_gain(rng, recorded))
-        return augment_spectrum(rng, features, self.lfbe.spec)

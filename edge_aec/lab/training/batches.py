@@ -14,7 +14,6 @@ from edge_aec.features import Floats
 from edge_aec.lab.data.augment import augment
 from edge_aec.lab.data.crops import CropDataset
 from edge_aec.lab.data.recipe import AugmentRecipe
-from edge_aec.lab.data.replay import Replay
 from edge_aec.lab.data.soundscapes import SoundscapeMixer
 from edge_aec.lab.data.targets import Targets
 from edge_aec.lab.training.batch import Batch
@@ -43,9 +42,6 @@ class BatchDataset(torch.utils.data.Dataset[Batch]):
         self._examples = examples
         self._recipe = recipe
         self._tree = targets.tree
-        self._replay = None
-        if isinstance(examples, SoundscapeMixer) and recipe.scenes.plays > 1:
-            self._replay = Replay(examples, recipe.scenes.plays, recipe.run.batch, recipe.run.seed)
         self._teacher_rows = 0
         if targets.teacher:
             self._teacher_rows = int(np.ceil(recipe.scenes.teacher_labelled * recipe.run.batch))
@@ -73,7 +69,7 @@ class BatchDataset(torch.utils.data.Dataset[Batch]):
     def __getitem__(self, place: tuple[int, int]) -> Batch:
         recipe = self._recipe
         rng = np.random.default_rng([recipe.run.seed, *place])
-        drawn = self._draw(rng, recipe.run.batch, recipe.views, self._teacher_rows, place)
+        drawn = self._draw(rng, recipe.run.batch, recipe.views, self._teacher_rows)
         keep = rng.random(recipe.run.batch) >= recipe.run.reset
         labelled = drawn.tags_mask.max(axis=1) > 0
         if recipe.augment != AugmentRecipe():
@@ -88,25 +84,14 @@ class BatchDataset(torch.utils.data.Dataset[Batch]):
         partner, share = mixup_pairs(rng, labelled, recipe.augment)
         return Batch(*map(torch.from_numpy, (*drawn, label, keep, partner, share)))
 
-    def _draw(
-        self,
-        rng: Generator,
-        count: int,
-        views: int,
-        teacher_rows: int,
-        place: tuple[int, int] | None = None,
-    ) -> _Examples:
+    def _draw(self, rng: Generator, count: int, views: int, teacher_rows: int) -> _Examples:
         no_distillation = np.zeros(0, np.float32)
         if isinstance(self._examples, CropDataset):
             crops = self._examples(rng, count)
             features, target, loss_mask, tags, tags_mask = map(np.stack, zip(*crops, strict=True))
             view = features[:views].copy()
             return _Examples(features, view, target, loss_mask, tags, tags_mask, no_distillation)
-        by_teacher = [row >= count - teacher_rows for row in range(count)]
-        if self._replay and place:
-            scenes = [self._replay(rng, *place, row, by_teacher[row]) for row in range(count)]
-        else:
-            scenes = [self._examples(rng, teacher_labelled) for teacher_labelled in by_teacher]
+        scenes = [self._examples(rng, row >= count - teacher_rows) for row in range(count)]
         target = np.stack([scene.target for scene in scenes])
         loss_mask = np.stack([scene.loss_mask for scene in scenes])
         tags = target.max(axis=1)

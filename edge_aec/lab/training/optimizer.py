@@ -12,7 +12,7 @@ from edge_aec.lab.training.recipe import RunRecipe
 class Muon(torch.optim.Optimizer):
     """Momentum, orthogonalised (Jordan et al., 2024), and scaled to take AdamW's learning rate.
 
-    `torch.optim.Muon` takes no convolution kernels and always iterates in bfloat16, which many
+    `torch.optim.Muon` takes no convolution kernels and iterates in bfloat16, which most
     processors only emulate.
     """
 

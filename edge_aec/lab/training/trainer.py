@@ -168,8 +168,7 @@ class Trainer:
             raise ConfigError(f"training diverged at step {self.step}; lower the learning rate")
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = run.learning_rate * schedule(self.step, run.steps)
-            with torch.autocast(norm.device.type, torch.bfloat16, self.objective.in_bfloat16):
-                optimizer.step()
+            optimizer.step()
             optimizer.zero_grad()
         self.step += 1
         # Batch-norm statistics are averaged over the processes, and then with their weights.

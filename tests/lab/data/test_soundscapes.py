@@ -1,5 +1,3 @@
-from unittest.mock import Mock
-
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -7,7 +5,6 @@ from msgspec.structs import replace
 from edge_aec.lab.data.arrangement import Excerpt
 from edge_aec.lab.data.layers import render_layer
 from edge_aec.lab.data.recipe import DataRecipe, SceneRecipe
-from edge_aec.lab.data.replay import GAP_STEPS, Replay
 from edge_aec.lab.data.soundscapes import SoundscapeMixer
 from edge_aec.lab.data.targets import Targets
 from tests.lab.clips import HOP, TREE, PitchTeacher, cached, share, tone
@@ -112,23 +109,3 @@ def test_hard_negatives_are_drawn_where_the_mistake_is():
     for chance, low, high in ((0, 0, 0.01), (0.5, 0.2, 0.45)):
         scenes = mix(clips, replace(recipe, hard_negatives=chance), mistakes=mistakes)
         assert low <= (share(frames_of(scenes), "fire_alarm") > 0.5).mean() <= high
-
-
-def test_a_replayed_soundscape_is_mixed_once_and_is_the_same_after_a_resume():
-    clips = [cached(tone("knock", 6), "knock")]
-    teacher = PitchTeacher()
-    teacher.encode = Mock(wraps=teacher.encode)
-    mixer = SoundscapeMixer(clips, Targets(clips, TREE, DATA, teacher), PLAIN, None)
-
-    def play(replay, step, row):
-        return replay(np.random.default_rng(step), step, 0, row, teacher_labelled=True)
-
-    replay = Replay(mixer, plays=3, batch=6, seed=0)
-    first, second, third = (play(replay, 7 + row * GAP_STEPS, row) for row in range(3))
-    assert teacher.encode.call_count == 1
-    assert first.recorded is second.recorded is third.recorded
-    assert not np.array_equal(first.features, second.features)
-    resumed = play(Replay(mixer, plays=3, batch=6, seed=0), 7 + GAP_STEPS, 1)
-    np.testing.assert_array_equal(resumed.features, second.features)
-    for other in (play(replay, 8, 0), play(replay, 7, 1), play(replay, 7, 3)):
-        assert not np.array_equal(other.recorded, first.recorded)
