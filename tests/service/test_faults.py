@@ -185,10 +185,11 @@ def test_secrets_that_cannot_be_read_are_waited_for(broker, alarm, tmp_path):
         daemon.stop()
 
 
-def test_only_the_sources_count_for_livez(broker, alarm):
+def test_only_the_sources_count_for_livez(broker):
+    seconds = iter(hiss(1100).reshape(-1, 16_000))  # the same audio again would be a fault
     with serving(*STDIN, *hall(broker)) as daemon:
         until(lambda: "Connection refused" in faults(daemon))
-        until(lambda: daemon.feed(hiss(1) + alarm[:16_000]) or ask(daemon, "/livez")[0] == 200)
+        until(lambda: daemon.feed(next(seconds)) or ask(daemon, "/livez")[0] == 200)
 
 
 def test_a_sink_that_crashes_is_a_fault_and_is_run_again(model, alarm):
