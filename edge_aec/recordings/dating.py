@@ -13,7 +13,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Literal, NamedTuple
 
 from edge_aec.errors import ConfigError, printable
-from edge_aec.history.clock import instants, local_time
+from edge_aec.history.clock import DAY, instants, local_time, to_milliseconds
 from edge_aec.recordings.metadata import RECORDING_YEARS, Metadata, read_metadata
 from edge_aec.recordings.names import Reading, read_names, read_with_format
 
@@ -57,7 +57,7 @@ class _UndatedFile:
 
     @property
     def length(self) -> int:
-        return round(1000 * (self.metadata.seconds or 0))
+        return to_milliseconds(self.metadata.seconds or 0)
 
 
 def date_files(paths: Sequence[str], options: DatingOptions) -> DatingResult:
@@ -101,7 +101,7 @@ def _inspect(path: str, count_frames: bool) -> _UndatedFile:
                 digest.update(os.pread(file.fileno(), _SAMPLED_BYTES, at))
     except OSError as error:
         return _UndatedFile(path, problem=f"{error.strerror}; check the path")
-    modified = round(1000 * status.st_mtime)
+    modified = to_milliseconds(status.st_mtime)
     return _UndatedFile(path, digest.hexdigest()[:16], modified, read_metadata(path, count_frames))
 
 
@@ -211,7 +211,7 @@ def _ambiguity(file: _UndatedFile, zone: tzinfo | None) -> str | None:
     if len(file.starts) == 1:
         return None
     fix = "give --start"
-    if file.starts[-1] - file.starts[0] >= 86_400_000:
+    if file.starts[-1] - file.starts[0] >= DAY:
         fix = "give its spelling, such as --name-format %d-%m-%Y_%H.%M, or --start"
     elif not file.metadata.may_be_end:
         fix = "give the recorder's offset, as in --timezone UTC+1, or --start"

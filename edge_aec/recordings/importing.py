@@ -15,7 +15,7 @@ from edge_aec.decoding.rules import RuleSet
 from edge_aec.errors import AudioError, ConfigError, printable
 from edge_aec.events import Event
 from edge_aec.history import database, recordings, records, retention
-from edge_aec.history.clock import to_milliseconds
+from edge_aec.history.clock import HOUR, to_milliseconds
 from edge_aec.history.recordings import StoredRecording
 from edge_aec.history.records import CoverageSpan
 from edge_aec.model.model import Model
@@ -24,7 +24,7 @@ from edge_aec.recordings.planning import ImportPlan, plan_import, stored_path
 from edge_aec.recordings.stretch import Stretch
 from edge_aec.streaming.session import Session
 
-_COMMIT_EVERY = 3_600_000  # ms of audio
+_COMMIT_EVERY = HOUR  # of audio
 _MOST_CLIPS = 8  # that wait in memory
 # A daemon that shares the history must not delete recordings for their age.
 _LIMITS = retention.Limits("detect", days=36_500, megabytes=0)

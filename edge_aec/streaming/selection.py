@@ -79,10 +79,8 @@ def select(
     if has_both_alarms and FIRE_ALARM in thresholds:  # it may lower the shared one, never raise it
         smoke = tree.index(SMOKE_ALARM)
         levels[smoke] = min(levels[smoke], thresholds[FIRE_ALARM])
-    sounds = model.custom_scorer.classes.sounds if model.custom_scorer else ()
-    taught = [sound.label for sound in sounds if sound.examples]
     discounted = _discount_muted(tree, rules, silenced)
-    return compile_rules(tree, model.spec.geometry, discounted, roles, levels, taught)
+    return compile_rules(tree, model.spec.geometry, discounted, roles, levels, taught_labels(model))
 
 
 def select_by_keywords(model: Model, selection: Selection) -> RuleSet:
@@ -95,6 +93,12 @@ def select_by_keywords(model: Model, selection: Selection) -> RuleSet:
         if keyword == "thresholds" and not isinstance(value, Mapping | None):
             raise ConfigError(f"thresholds is {value!r}; give a mapping, such as {{'bark': 0.4}}")
     return select(model, **selection)
+
+
+def taught_labels(model: Model) -> list[str]:
+    """List the sounds that were taught from examples, and not just given counter-examples."""
+    sounds = model.custom_scorer.classes.sounds if model.custom_scorer else ()
+    return [sound.label for sound in sounds if sound.examples]
 
 
 def missing_alarms(model: Model, reporting: Collection[str]) -> list[str]:

@@ -106,7 +106,6 @@ def secret_files(config: Config) -> list[str]:
     paths += [config.mqtt.ca_file, config.mqtt.cert_file, config.mqtt.key_file]
     paths += [config.frigate.password_file if config.frigate else None]
     paths += [config.web.token_file if config.web else None]
-    paths += [config.frigate.password_file if config.frigate else None]
     paths += [source.password_file for source in config.sources.values()]
     paths += [x for rule in config.rules.values() for x in (rule.notify_file, rule.headers_file)]
     return [*dict.fromkeys(filter(None, paths))]

@@ -3,7 +3,7 @@
 from edge_aec.config import Config, RuleConfig
 from edge_aec.errors import ConfigError
 from edge_aec.model.model import Model
-from edge_aec.streaming.selection import DEFAULT, Selection, select
+from edge_aec.streaming.selection import DEFAULT, Selection, select, taught_labels
 
 _USUAL = ("alarm", "low_battery", "doorbell", "knock", "shatter", "breaking", "baby_cry")
 
@@ -32,7 +32,7 @@ def with_rule_sounds(selection: Selection, config: Config, source: str, model: M
     if not named:
         return selection
     # A taught sound is always named, so that it cannot be forgotten while a rule needs it.
-    reporting = set(select(model, **selection).reporting_labels()) - taught_labels(model)
+    reporting = set(select(model, **selection).reporting_labels()) - {*taught_labels(model)}
     if not (missing := sorted(named - reporting)):
         return selection
     return selection | {"labels": [*(selection["labels"] or [DEFAULT]), *missing]}
@@ -40,8 +40,3 @@ def with_rule_sounds(selection: Selection, config: Config, source: str, model: M
 
 def _named(rule: RuleConfig) -> set[str]:
     return {label.strip().lower() for label in rule.labels or ()}
-
-
-def taught_labels(model: Model) -> set[str]:
-    sounds = model.custom_scorer.classes.sounds if model.custom_scorer else ()
-    return {sound.label for sound in sounds if sound.examples}

@@ -7,8 +7,8 @@ from edge_aec import __version__
 from edge_aec.config import MqttConfig
 from edge_aec.model.model import Model
 from edge_aec.service.overrides import is_alarm
-from edge_aec.service.sinks.alerts.sounds import taught_labels
 from edge_aec.service.sinks.event_queue import ALARM
+from edge_aec.streaming.selection import taught_labels
 
 OFF_DELAY_SECONDS = 30  # Home Assistant clears a sensor that is not renewed for this long
 SOUNDS_ENABLED = 12  # with the eight other entities, a new device has twenty
